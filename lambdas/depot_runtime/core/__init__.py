@@ -1,0 +1,1 @@
+"""Names, SQL, payloads and planners: standard library only, and no I/O."""
