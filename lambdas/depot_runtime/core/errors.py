@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-REASON_LIMIT = 999
+# CDK's provider appends the name of the log group, and the whole stays under 1,000 characters.
+REASON_LIMIT = 900
 
 
 class DepotError(Exception):

@@ -1,0 +1,184 @@
+"""The properties of Depot's custom resources. Deployed stacks hold them, so each is a stored format (see `codec`)."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from depot_runtime.core import names
+
+GUARD_TYPE = "Custom::DepotRenameGuard"
+TABLES_TYPE = "Custom::DepotTables"
+PREFLIGHT_TYPE = "Custom::DepotSnowflakePreflight"
+INTEGRATION_TYPE = "Custom::DepotSnowflakeIntegration"
+GRANT_TYPE = "Custom::DepotGrant"
+LAKE_FORMATION_TYPE = "Custom::DepotLakeFormationSetup"
+
+
+class NamespaceManagement(StrEnum):
+    """Who makes a dataset's namespace."""
+
+    MANAGED = "MANAGED"
+    """Depot creates the namespace and guards its name."""
+    EXTERNAL = "EXTERNAL"
+    """The namespace exists already. Depot never creates or deletes it."""
+
+
+class CatalogApi(StrEnum):
+    """The route by which Snowflake reaches S3 Tables."""
+
+    AWS_GLUE = "AWS_GLUE"
+    """Through Glue's Iceberg endpoint, with credentials that Lake Formation vends."""
+    AWS_S3TABLES = "AWS_S3TABLES"
+    """Straight to S3 Tables' Iceberg endpoint, with IAM alone."""
+
+
+class PreflightCheck(StrEnum):
+    """The checks that rest on undocumented behaviour, and can therefore be skipped."""
+
+    LAKE_FORMATION_MODE = "LAKE_FORMATION_MODE"
+    """The bucket is registered with federation, and the Glue catalog is not in IAM mode."""
+    FULL_TABLE_ACCESS = "FULL_TABLE_ACCESS"
+    """Both the account and the Glue catalog let outside engines have whole tables."""
+    METADATA_CACHE_PREVIEW = "METADATA_CACHE_PREVIEW"
+    """The Snowflake account lists the just-in-time refresh parameter."""
+
+
+class Removal(StrEnum):
+    """A namespace's effective removal policy, by CDK's names."""
+
+    RETAIN = "RETAIN"
+    DESTROY = "DESTROY"
+    RETAIN_ON_UPDATE_OR_DELETE = "RETAIN_ON_UPDATE_OR_DELETE"
+
+
+class Access(StrEnum):
+    """What a principal may do in a namespace."""
+
+    READ = "READ"
+    READ_ALL = "READ_ALL"
+    """Reading, for an account in which Lake Formation vends credentials only under ALL."""
+    WRITE = "WRITE"
+    """Reading, writing rows and creating tables."""
+    DROP = "DROP"
+    """Writing, and dropping and renaming tables."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identity:
+    """Which dataset is meant. The guard's properties are just this."""
+
+    environment: str
+    alias: str
+    bucket: str
+    bucket_arn: str
+    namespace: str
+
+    @property
+    def dataset_id(self) -> str:
+        return names.dataset_id(self.environment, self.bucket, self.namespace)
+
+    @property
+    def label(self) -> str:
+        return f'dataset "{self.alias}"'
+
+    def integration_name(self, account: str, region: str) -> str:
+        return names.integration_name(self.environment, self.namespace, account, region, self.dataset_id)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SnowflakeSettings:
+    """A dataset's side in Snowflake. Names are exactly as Snowflake stores them."""
+
+    catalog_api: CatalogApi
+    refresh_interval_seconds: int
+    database_name: str | None = None
+    """None without a linked database."""
+    writable: bool = False
+    reader_roles: tuple[str, ...] = ()
+    writer_roles: tuple[str, ...] = ()
+    metadata_cache_seconds: int | None = None
+    table_cache_seconds: dict[str, int] = field(default_factory=dict)
+    refresh_on_commit: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declaration:
+    """A dataset as its stack declares it, less the table schemas. Its record keeps a copy."""
+
+    dataset: Identity
+    path: str
+    """The construct path, from the stack down."""
+    management: NamespaceManagement
+    removal: Removal | None = None
+    """None for EXTERNAL."""
+    auto_delete_tables: bool = False
+    tags: dict[str, str] = field(default_factory=dict)
+    snowflake: SnowflakeSettings | None = None
+    transaction_function: str | None = None
+    """The name of the function that takes transaction requests. Set with `snowflake`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TablesProperties:
+    declaration: Declaration
+    tables: tuple[str, ...] = ()
+    """Each is a `TableSpec` as JSON."""
+    manage_tables: bool = True
+    """False when the declared tables are only checked."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreflightDataset:
+    dataset: Identity
+    database_name: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreflightProperties:
+    """What the stack's datasets need of Snowflake. Its attribute is IamUserArn."""
+
+    environment: str
+    executor: str
+    """Changes with the login, so that the checks run again. The function never logs in with it."""
+    catalog_api: CatalogApi
+    datasets: tuple[PreflightDataset, ...] = ()
+    roles: tuple[str, ...] = ()
+    uses_metadata_cache: bool = False
+    iam_user_arn: str | None = None
+    lake_formation_admin: str | None = None
+    """A role's ARN. Set on the Glue route."""
+    skip_checks: tuple[PreflightCheck, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class IntegrationProperties:
+    """Its attribute is IntegrationName."""
+
+    dataset: Identity
+    executor: str
+    """Changes with the account, user or role, so that the resource is updated. The function never logs in with it."""
+    settings: SnowflakeSettings
+    role_arn: str
+    external_id: str
+    tables: tuple[str, ...] = ()
+    """The names of the package's tables, so that a new table brings an update that grants it."""
+    lake_formation_admin: str | None = None
+    """A role's ARN. Set on the Glue route."""
+    access: Access = Access.READ
+    """What Lake Formation grants the role."""
+    retained_on_failure: bool = False
+    """Whether the rollback of a first deploy keeps the namespace, so that a retry would collide with it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GrantProperties:
+    principal_arn: str
+    bucket: str
+    lake_formation_admin: str
+    namespaces: dict[str, Access] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LakeFormationProperties:
+    admin_role_arn: str
+    registration_role_arn: str
+    migrate_from_iam_mode: bool = False

@@ -1,0 +1,121 @@
+"""What every custom resource handler shares: reading the request, the deadline, failure reasons and rollbacks."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from depot_runtime.adapters import aws, cloudformation
+from depot_runtime.adapters.log import log
+from depot_runtime.core import codec
+from depot_runtime.core.errors import DepotError, shorten
+from depot_runtime.core.state import StackId
+
+P = TypeVar("P")
+
+_SECONDS_TO_UNDO = 120
+_SECONDS_TO_ANSWER = 45
+
+
+class ResourceFailed(Exception):
+    """Its text becomes the reason in the stack's events."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Generic[P]):
+    stack: StackId
+    logical_id: str
+    physical_id: str | None
+    """None on Create."""
+    properties: P
+    previous: P | None
+    """Set on Update."""
+
+    @cached_property
+    def rolling_back(self) -> bool:
+        return self.physical_id is not None and cloudformation.is_rolling_back(self.stack.arn)
+
+
+def serve(
+    event: Mapping[str, Any],
+    context: Any,
+    cls: type[P],
+    *,
+    apply: Callable[[Request[P]], str],
+    delete: Callable[[Request[P]], None],
+    attributes: Callable[[Request[P], str], dict[str, str]] = lambda request, physical_id: {},
+) -> dict[str, Any]:
+    """Answers CDK's provider. `apply` serves Create and Update and returns the physical id.
+
+    In a rollback a failure is logged and the answer is a success, so `attributes` may call nothing.
+    """
+    aws.set_deadline(context.get_remaining_time_in_millis() / 1000 - _SECONDS_TO_UNDO - _SECONDS_TO_ANSWER)
+    kind, where = event["RequestType"], event["LogicalResourceId"]
+    log("started", request=kind, resource=where)
+    try:
+        old = event.get("OldResourceProperties")
+        request = Request(
+            stack=StackId(event["StackId"]),
+            logical_id=where,
+            physical_id=event.get("PhysicalResourceId"),
+            properties=codec.load(cls, event["ResourceProperties"], where),
+            previous=None if old is None else codec.load(cls, old, where),
+        )
+        physical_id = request.physical_id or ""
+        try:
+            if kind == "Delete":
+                delete(request)
+            else:
+                physical_id = apply(request)
+        except Exception as error:
+            aws.set_deadline(_SECONDS_TO_ANSWER / 2)
+            if not request.rolling_back:
+                raise
+            log("left unfinished by the rollback", level="WARN", reason=explain(error, where).reason)
+        data = {} if kind == "Delete" else attributes(request, physical_id)
+        return {"PhysicalResourceId": physical_id, "Data": data}
+    except Exception as error:
+        reason = explain(error, where).reason
+        log("failed", level="ERROR", request=kind, resource=where, reason=reason)
+        raise ResourceFailed(reason) from error
+
+
+def explain(error: Exception, where: str) -> DepotError:
+    """Gives a fix to an error that Depot did not raise."""
+    if isinstance(error, DepotError):
+        return error
+    denied = "AccessDenied" in aws.error_code(error) or aws.error_code(error) == "ForbiddenException"
+    fix = (
+        "allow the call in the permissions boundary, SCP or resource policy that denies it, then deploy again"
+        if denied
+        else "try again; if it fails the same way, read the function's log"
+    )
+    return DepotError(where, shorten(f"{type(error).__name__}: {error}", 500), fix=fix)
+
+
+@contextmanager
+def undo_on_failure() -> Iterator[Callable[[Callable[[], object]], None]]:
+    """Yields a function that registers an undo step. If the block fails, the steps run, last first.
+
+    The provider swallows the Delete that follows a failed Create, so a Create has to clean up after itself. Register
+    a step before the call that it undoes: a call can take effect and still fail.
+    """
+
+    def attempt(step: Callable[[], object]) -> None:
+        try:
+            step()
+        except Exception as error:
+            log("could not undo a step", level="WARN", reason=explain(error, "undo").reason)
+
+    with ExitStack() as steps:
+
+        def register(step: Callable[[], object]) -> None:
+            steps.callback(attempt, step)
+
+        try:
+            yield register
+        except Exception:
+            aws.set_deadline(max(aws.seconds_left(), 0) + _SECONDS_TO_UNDO)
+            raise
+        steps.pop_all()
