@@ -47,7 +47,7 @@ class Namespace:
         return aws.unless_missing(lambda: call(tableBucketARN=self.bucket_arn, namespace=self.name, **arguments), _GONE)
 
 
-def list_tables(bucket_arn: str, **filters: str) -> dict[str, list[TableSummary]]:
+def list_tables(bucket_arn: str, **filters: Any) -> dict[str, list[TableSummary]]:
     """A bucket's tables by namespace."""
     found: dict[str, list[TableSummary]] = {}
     listing = aws.client("s3tables").list_tables

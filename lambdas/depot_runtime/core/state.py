@@ -69,3 +69,8 @@ def pin_name(environment: str, alias: str) -> str:
 
 def record_name(environment: str, dataset_id: str) -> str:
     return f"{ROOT}/{environment}/datasets/{dataset_id}"
+
+
+def cursor_name(environment: str, dataset_id: str) -> str:
+    """Where `refresh_on_commit` notes how far it has come."""
+    return f"{ROOT}/{environment}/cursors/{dataset_id}"
