@@ -1,0 +1,1 @@
+"""Iceberg tables as Depot declares them, and how one declaration becomes the next."""
