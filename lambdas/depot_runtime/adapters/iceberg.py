@@ -107,7 +107,7 @@ class Catalog:
             if table is None or table.properties.get(MADE_BY) != made_by:
                 return False
             # The sequence number remembers writes whose snapshots have expired.
-            return not table.metadata.snapshots and not table.metadata.last_sequence_number
+            return not table.metadata.snapshots and not _json(table).get("last-sequence-number")
 
         return self._retry(name, unused)
 
@@ -137,9 +137,10 @@ class Catalog:
 
     def _load(self, name: str) -> Table | None:
         try:
-            return self._rest.load_table((self._namespace, name))
+            table: Table = self._rest.load_table((self._namespace, name))
         except exceptions.NoSuchTableError:
             return None
+        return table
 
     @cached_property
     def _rest(self) -> RestCatalog:

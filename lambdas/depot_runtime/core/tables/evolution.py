@@ -165,7 +165,7 @@ class _Merge:
 
 
 def breaking_changes(old: Sequence[TableSpec], new: Sequence[TableSpec]) -> list[DepotError]:
-    """What a deploy of `new` over `old` would refuse, and what it would take for an addition but looks like a rename."""
+    """What a deploy of `new` over `old` would refuse, and each addition that looks like a rename."""
     before, after = {spec.name: spec for spec in old}, {spec.name: spec for spec in new}
     gone = [spec for spec in old if spec.name not in after]
     found = []

@@ -51,7 +51,7 @@ def creation(spec: TableSpec) -> tuple[Json, Json, Json]:
 
 
 def commit(plan: Plan, metadata: Json) -> Json:
-    """The REST commit that carries out a plan made from this metadata. It fails if the table has changed shape since."""
+    """The REST commit for a plan made from this metadata. It fails if the table has changed shape since."""
     wanted, have = plan.spec, read(plan.name, metadata).spec
     updates: list[Json] = []
     if wanted.format_version > have.format_version:

@@ -107,17 +107,16 @@ class _Parser:
             raise self._unexpected(f'"{token}"' if token else "the end")
 
     def _type(self, depth: int) -> Type:
-        words = []
-        while re.match(r"\w", self._tokens[-1]) and self._tokens[-1].lower() != "not":
-            words.append(self._tokens.pop().lower())
+        words = self._words()
         if not words:
             raise self._unexpected("a type")
-        spelling = " ".join(words)
+        numbers = self._numbers()
+        spelling = " ".join(words + self._words())  # SQL puts the size in the middle: timestamp(6) with time zone.
         if spelling not in _KINDS:
             raise self._error(f"Depot knows no type {values.show(spelling)}", suggest(spelling, _KINDS))
         kind = _KINDS[spelling]
-        if kind in PRIMITIVE_KINDS:
-            return self._primitive(kind, self._numbers())
+        if kind in PRIMITIVE_KINDS or numbers:
+            return self._primitive(kind, numbers)
         if depth == MAX_DEPTH:
             raise self._error(f"it is nested more than {MAX_DEPTH} deep", "flatten it")
         self.expect("<")
@@ -145,6 +144,12 @@ class _Parser:
             self._take(":")
             fields[name] = self.field(name, depth)
         return tuple(fields.values())
+
+    def _words(self) -> list[str]:
+        words = []
+        while re.match(r"\w", self._tokens[-1]) and self._tokens[-1].lower() != "not":
+            words.append(self._tokens.pop().lower())
+        return words
 
     def _numbers(self) -> tuple[int, ...]:
         close = ")" if self._take("(") else "]" if self._take("[") else None

@@ -1,0 +1,167 @@
+import json
+
+import pytest
+from botocore.session import get_session
+from botocore.validate import validate_parameters
+from hypothesis import given
+from hypothesis import strategies as st
+
+from depot_runtime.core.errors import DepotError
+from depot_runtime.core.tables.maintenance import Maintenance, maintenance_calls
+from depot_runtime.core.tables.spec import SETTINGS, TableSpec
+from depot_runtime.core.tables.warnings import engine_warnings
+
+STORED = (
+    '{"v":1,"name":"t","columns":{"id":"long!","a":"struct<b:list<int>>"},"description":"caf\\u00e9 {\\u007b}}",'
+    '"column_descriptions":{"a.b":"Bee"},"partition_by":["bucket(4,id)"],"sort_by":["id desc"],'
+    '"properties":{"a":"true","z":"1"},"format_version":3,"write_mode":"copy-on-write","expire_snapshots":false,'
+    '"target_file_size_mb":64,"compaction_strategy":"z-order"}'
+)
+
+
+def table(**settings):
+    return TableSpec.declare({"name": "t", "columns": {"id": "long!"}, **settings})
+
+
+def test_the_stored_form_of_the_first_release_is_still_written_and_read():
+    spec = table(
+        columns={"id": "BIGINT not null", "a": "struct<b: array<integer>>"},
+        description="café {{}}",
+        column_descriptions={"a.b": "Bee"},
+        partition_by=["bucket(id, 4)"],
+        sort_by=["id DESC NULLS LAST"],
+        properties={"z": 1, "a": True},
+        format_version=3,
+        write_mode="COPY_ON_WRITE",
+        expire_snapshots=False,
+        target_file_size_mb=64,
+        compaction_strategy="z-order",
+    )
+    assert spec.to_json() == STORED
+    assert TableSpec.from_json(STORED) == spec
+
+
+def test_defaults_and_snowflakes_setting_are_not_stored():
+    spec = table(format_version=2, description=" ", partition_by=[], properties={}, metadata_cache_seconds=0)
+    assert spec.metadata_cache_seconds == 0
+    assert spec.to_json() == '{"v":1,"name":"t","columns":{"id":"long!"}}'
+
+
+@given(st.text(alphabet='{}\\"u$é\n😀', min_size=1))
+def test_any_description_is_stored_without_a_dynamic_reference(text):
+    spec = table(description=text, column_descriptions={"id": text}, properties={"{{k": text})
+    stored = spec.to_json()
+    assert stored.isascii()
+    assert "{{" not in stored
+    assert TableSpec.from_json(stored) == spec
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({"name": "OrderLines"}, 'call it "order_lines"'),
+        ({"name": "_t"}, "starts with _"),
+        ({"name": "t\n"}, "characters of a-z"),
+        ({"columns": {}}, "no columns"),
+        ({"columns": ["id"]}, "not a mapping"),
+        ({"columns": {"ID": "long"}}, 'column "ID".*call it "id"'),
+        ({"columns": {2024: "long"}}, "2024 is not text"),
+        ({"columns": {"_file": "string"}}, "metadata column"),
+        ({"columns": {f"c{n}": "list<int>" for n in range(1001)}}, "over 2000 columns"),
+        ({"columns": {"a": "list<timestamp_ns>"}}, '"a.element".*format_version=3'),
+        ({"column_descriptions": {"idd": "x"}}, 'did you mean "id"'),
+        ({"columns": {"a": "list<int>"}, "column_descriptions": {"a.element": "x"}}, "not a column"),
+        ({"partition_by": "id"}, "not a list"),
+        ({"properties": {"Depot.made-by": "x"}}, "reserved"),
+        ({"properties": {"format-version": 3}}, "set format_version instead"),
+        ({"properties": {"a": 0.5}}, "not text"),
+        ({"properties": {"write.merge.mode": "copy-on-write"}, "write_mode": "merge-on-read"}, "the same thing"),
+        ({"format_version": 1}, "from 2 to 3"),
+        ({"write_mode": "merge-on-write"}, "did you mean"),
+        ({"metadata_cache_seconds": -2}, "from -1 to 86400"),
+        ({"metadata_cache_seconds": True}, "whole number"),
+        ({"target_file_size_mb": 513}, "from 64 to 512"),
+        ({"compact": "no"}, "neither true nor false"),
+        ({"compact": False, "target_file_size_mb": 64}, "no effect"),
+        ({"expire_snapshots": False, "min_snapshots_to_keep": 2}, "no effect"),
+        ({"compaction_strategy": "sort"}, "needs a sort order"),
+    ],
+)
+def test_a_bad_declaration_is_refused_with_its_rule(settings, complaint):
+    with pytest.raises(DepotError, match=complaint):
+        table(**settings)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [("{", "not JSON"), ("[" * 100_000, "not JSON"), ("[]", "not a table"), ('{"v":2}', "upgrade depot-constructs")],
+    ids=["cut short", "deep", "a list", "newer"],
+)
+def test_a_damaged_or_newer_stored_table_is_refused(text, complaint):
+    with pytest.raises(DepotError, match=complaint):
+        TableSpec.from_json(text)
+
+
+@given(
+    st.sampled_from([*sorted(SETTINGS - {"metadata_cache_seconds"}), "v", "other"]),
+    st.recursive(
+        st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
+        lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["id", ""]), inner),
+        max_leaves=3,
+    ),
+)
+def test_any_stored_value_is_read_or_refused(key, value):
+    try:
+        spec = TableSpec.from_json(json.dumps({**json.loads(STORED), key: value}))
+    except DepotError:
+        return
+    assert TableSpec.from_json(spec.to_json()) == spec
+
+
+def test_maintenance_that_was_never_declared_is_left_alone():
+    assert maintenance_calls(Maintenance(), Maintenance()) == maintenance_calls(Maintenance()) == {}
+    assert list(maintenance_calls(Maintenance(min_snapshots_to_keep=3))) == ["icebergSnapshotManagement"]
+
+
+def test_a_maintenance_setting_that_is_removed_goes_back_to_the_default():
+    previous = Maintenance(max_snapshot_age_hours=1, min_snapshots_to_keep=9, compact=False)
+    calls = maintenance_calls(Maintenance(min_snapshots_to_keep=3), previous)
+
+    assert calls == {
+        "icebergSnapshotManagement": {
+            "status": "enabled",
+            "settings": {"icebergSnapshotManagement": {"maxSnapshotAgeHours": 120, "minSnapshotsToKeep": 3}},
+        },
+        "icebergCompaction": {
+            "status": "enabled",
+            "settings": {"icebergCompaction": {"targetFileSizeMB": 512, "strategy": "auto"}},
+        },
+    }
+    shape = get_session().get_service_model("s3tables").operation_model("PutTableMaintenanceConfiguration").input_shape
+    for job, value in calls.items():
+        validate_parameters({"tableBucketARN": "a", "namespace": "n", "name": "t", "type": job, "value": value}, shape)
+
+
+def test_a_maintenance_job_can_be_switched_off():
+    assert maintenance_calls(table(compact=False).maintenance)["icebergCompaction"]["status"] == "disabled"
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, []),
+        ({"write_mode": "merge-on-read", "partition_by": ["id"], "max_snapshot_age_hours": 1}, []),
+        ({"columns": {"a": "fixed(2)", "b": "list<fixed(4)>"}}, ["fixedType"]),
+        ({"columns": {"a": "time", "b": "uuid"}}, ["timeType", "uuidType"]),
+        ({"format_version": 3}, ["formatVersion3"]),
+        ({"sort_by": ["id"]}, ["sortOrder"]),
+        ({"write_mode": "copy-on-write"}, ["copyOnWrite"]),
+        ({"properties": {"write.delete.mode": "copy-on-write"}}, ["copyOnWrite"]),
+        ({"properties": {"write.parquet.compression-codec": "LZ4"}}, ["compression"]),
+        ({"properties": {"history.expire.min-snapshots-to-keep": 5}}, ["snapshotRetention"]),
+    ],
+)
+def test_only_what_shuts_out_an_engine_or_maintenance_draws_a_warning(settings, expected):
+    warnings = engine_warnings(table(**settings))
+    assert [id_ for id_, _ in warnings] == [f"depot:table:{name}" for name in expected]
+    assert all('Table "t"' in message for _, message in warnings)
