@@ -1,5 +1,6 @@
 """Isolates the test process from the caller's AWS account, and offers the local AWS as fixtures."""
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.rig.environment import isolate
@@ -10,3 +11,25 @@ settings.register_profile(
     "depot", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("depot")
+
+
+@pytest.fixture(scope="session")
+def _running_rig():
+    from tests.rig.rig import Rig  # Not at the top: boto3 must find the settings in place.
+
+    with Rig() as running:
+        yield running
+
+
+@pytest.fixture
+def rig(_running_rig, monkeypatch):
+    """An empty, bootstrapped account with IAM enforced. boto3 in the test's own process reaches it too."""
+    _running_rig.reset()
+    monkeypatch.setenv("AWS_ENDPOINT_URL", _running_rig.url)
+    return _running_rig
+
+
+@pytest.fixture
+def strict_rig(rig):
+    """The same account: enforcing IAM costs too little to be worth a second one."""
+    return rig

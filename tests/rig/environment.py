@@ -29,10 +29,14 @@ SETTINGS = {
 }
 
 
+def isolated(environment) -> dict[str, str]:
+    kept = {name: value for name, value in environment.items() if not name.startswith(_CALLERS_PREFIXES)}
+    # CDK's validator takes most of a small synth's time.
+    return {"CDK_VALIDATION": "false", **kept, **SETTINGS}
+
+
 def isolate() -> None:
     """Applies the settings to this process. Call it before importing an SDK: some read them only once."""
-    for name in [name for name in os.environ if name.startswith(_CALLERS_PREFIXES)]:
-        del os.environ[name]
-    os.environ.update(SETTINGS)
-    # CDK's validator takes most of a small synth's time.
-    os.environ.setdefault("CDK_VALIDATION", "false")
+    environment = isolated(os.environ)
+    os.environ.clear()
+    os.environ.update(environment)

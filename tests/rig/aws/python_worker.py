@@ -1,0 +1,67 @@
+"""One execution environment of a Python function.
+
+Workers are forked from a process that has imported this module, so a cold start does not pay for the big imports.
+The host's packages stand in for the layers, which hold the same versions.
+"""
+
+import contextlib
+import functools
+import importlib
+import json
+import logging
+import os
+import sys
+import time
+import traceback
+from pathlib import Path
+from types import SimpleNamespace
+
+_FROM_LAYERS = ("pyiceberg", "snowflake")
+_SOURCE_ROOT = str(Path(__file__).resolve().parents[3] / "lambdas")
+
+
+def warm_up():
+    # No layer holds these, so a handler that needs one must fail here too.
+    sys.modules.update(dict.fromkeys(["aws_cdk", "duckdb", "numpy", "pandas", "pyarrow"]))
+    import boto3
+    import botocore.loaders
+    import pyiceberg.catalog.rest
+    import pyiceberg.io.fsspec  # noqa: F401
+    import snowflake.connector  # noqa: F401
+
+    # Parsing a service's model is most of what a new client costs.
+    loader = botocore.loaders.JSONFileLoader
+    loader.load_file = staticmethod(functools.cache(loader().load_file))
+    for service in ("cloudformation", "glue", "lakeformation", "s3tables", "secretsmanager", "ssm", "sts"):
+        boto3.Session().client(service)
+
+
+def serve(connection, code, handler, environment, has_layers, log_path):
+    log = os.open(log_path, os.O_WRONLY | os.O_APPEND)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    logging.getLogger().addHandler(logging.StreamHandler())
+    os.environ.update(environment)
+    os.chdir(code)
+    sys.path[:] = [code, *(each for each in sys.path if each != _SOURCE_ROOT)]
+    if not has_layers:
+        sys.modules.update({name: None for name in sys.modules if name.split(".")[0] in _FROM_LAYERS})
+    with contextlib.suppress(EOFError):
+        while True:
+            connection.send(_invoke(handler, *connection.recv()))
+
+
+def _invoke(handler, event, fields, deadline):
+    context = SimpleNamespace(**fields, get_remaining_time_in_millis=lambda: int((deadline - time.time()) * 1000))
+    module, name = handler.rsplit(".", 1)
+    try:
+        function = getattr(importlib.import_module(module.replace("/", ".")), name)
+        return {"body": json.loads(json.dumps(function(event, context)))}
+    except Exception as error:
+        traceback.print_exc()
+        trace = traceback.format_tb(error.__traceback__)
+        body = {"errorMessage": str(error), "errorType": type(error).__name__, "stackTrace": trace}
+        return {"body": body, "error": True}
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
