@@ -1,0 +1,1 @@
+"""Logs in to Snowflake, reads what is there, and runs the planned statements."""

@@ -1,0 +1,203 @@
+"""A session with Snowflake in which every call has a timeout and every failure is a `DepotError`."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlsplit
+
+from botocore.exceptions import ClientError
+
+from depot_runtime.adapters import aws
+from depot_runtime.core.errors import DepotError, shorten
+from depot_runtime.core.login import Login
+from depot_runtime.core.snowflake import sql
+
+Row = dict[str, Any]
+
+_LOGIN_SECONDS = 30
+_LOGOUT_SECONDS = 5
+
+
+class SnowflakeError(DepotError):
+    """Base of the failures of a session."""
+
+
+class Unreachable(SnowflakeError):
+    """Snowflake gave no answer in time. A statement may have taken effect all the same."""
+
+    def __init__(self, login: Login, detail: str) -> None:
+        super().__init__(
+            "Snowflake",
+            f"{login.endpoint or login.account} cannot be reached ({shorten(detail, 200)})",
+            fix="check the executor's account and endpoint, and that the function has a route to Snowflake; try again",
+        )
+
+
+class LoginRefused(SnowflakeError):
+    """Snowflake answered, and did not let the user in."""
+
+
+class StatementFailed(SnowflakeError):
+    """Snowflake refused a statement. `errno` and `message` are its own."""
+
+    def __init__(self, statement: str, errno: int, message: str, role: str) -> None:
+        self.errno, self.message = errno, message
+        fix = "mend what Snowflake reports, and try again"
+        if self.denied:
+            fix = f"grant role {role} the privilege that Snowflake names (docs/snowflake.md lists them), and try again"
+        super().__init__(
+            "Snowflake", f"{shorten(statement, 120)} failed with {errno}: {shorten(message, 300)}", fix=fix
+        )
+
+    @property
+    def missing(self) -> bool:
+        """The object does not exist, or the role cannot see it: Snowflake does not tell these apart."""
+        return self.errno in (2003, 2043)
+
+    @property
+    def denied(self) -> bool:
+        return self.errno == 3001
+
+    @property
+    def exists(self) -> bool:
+        return self.errno == 2002 or "already exists" in self.message
+
+
+class Session:
+    def __init__(self, connection: Any, login: Login) -> None:
+        self._connection = connection
+        self.login = login
+
+    def query(self, statement: str) -> list[Row]:
+        """Runs one statement, whose names and values `core.snowflake.sql` has quoted. Column names are lower case."""
+        from snowflake.connector import errors
+
+        if aws.seconds_left() <= 0:
+            raise Unreachable(self.login, "the function ran out of time")
+        try:
+            with self._connection.cursor() as cursor:
+                rows = cursor.execute(statement).fetchall()
+                columns = [column.name.lower() for column in cursor.description]
+        except errors.ProgrammingError as error:
+            raise StatementFailed(statement, error.errno, _words(error), self.login.role) from error
+        except errors.Error as error:
+            raise Unreachable(self.login, _words(error)) from error
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def call(self, function: str, *arguments: str) -> Any:
+        """What SYSTEM$<function> answers: decoded if it is JSON, and else as it came."""
+        (answer,) = self.query(sql.call(function, *arguments))[0].values()
+        try:
+            return json.loads(answer)
+        except (TypeError, ValueError):
+            return answer
+
+    @cached_property
+    def account(self) -> str:
+        """The account as Snowflake reports it, REGION.LOCATOR, which no new name or spelling changes."""
+        region, locator = self.query("SELECT CURRENT_REGION(), CURRENT_ACCOUNT()")[0].values()
+        # The region gains a group's prefix once the organization spans several groups.
+        return f"{region.rpartition('.')[2]}.{locator}".upper()
+
+
+@contextmanager
+def connect(login: Login, *, statement_seconds: int = 60) -> Iterator[Session]:
+    """Logs in once, trying for `login.wait_seconds` while Snowflake is unreachable, and logs out at the end.
+
+    The connector itself resends a statement that got no answer, for `statement_seconds` or `login.wait_seconds`,
+    whichever is less. No statement starts after the deadline of `aws.set_deadline`.
+    """
+    connection = _open(login, arguments(login, statement_seconds))
+    try:
+        yield Session(connection, login)
+    finally:
+        # The work is done or has failed already, and an open session expires by itself.
+        with suppress(Exception):
+            connection.close()
+
+
+def arguments(login: Login, statement_seconds: int) -> dict[str, Any]:
+    """What the connector is given."""
+    wait = max(login.wait_seconds, 1)
+    found: dict[str, Any] = {
+        "account": login.account,
+        "user": login.user,
+        "role": sql.spelling(login.role),
+        # So that Depot can do just what its one role can, which is also the role that owns what it makes.
+        "secondary_roles": "NONE",
+        "login_timeout": min(wait, _LOGIN_SECONDS),
+        "request_timeout": min(wait, _LOGIN_SECONDS),
+        "query_timeout": min(wait, statement_seconds),
+        "logout_total_timeout_seconds": min(wait, _LOGOUT_SECONDS),
+        "client_store_temporary_credential": False,
+        "client_out_of_band_telemetry_enabled": False,
+        "session_parameters": {"CLIENT_TELEMETRY_ENABLED": False, "QUOTED_IDENTIFIERS_IGNORE_CASE": False},
+    }
+    if login.warehouse:
+        found["warehouse"] = sql.spelling(login.warehouse)
+    if login.endpoint:
+        url = urlsplit(login.endpoint)
+        found |= {"protocol": url.scheme, "host": url.hostname, "port": url.port or {"http": 80}.get(url.scheme, 443)}
+    if login.secret_id:
+        return found | {"authenticator": "SNOWFLAKE_JWT", "private_key": _private_key(login.secret_id)}
+    return found | {
+        "authenticator": "WORKLOAD_IDENTITY",
+        "workload_identity_provider": "AWS",
+        "workload_identity_impersonation_path": login.identity_role_arn,
+    }
+
+
+def _open(login: Login, given: dict[str, Any]) -> Any:
+    # Left alone, the connector asks every cloud's metadata address where it is running.
+    os.environ.update(SNOWFLAKE_DISABLE_PLATFORM_DETECTION="true", SNOWFLAKE_PLATFORM_DETECTION_TIMEOUT_MS="0")
+    from snowflake import connector
+
+    detail = ""
+    for _ in aws.attempts(login.wait_seconds):
+        try:
+            return connector.connect(**given)
+        except connector.errors.OperationalError as error:
+            detail = _words(error)
+        except connector.errors.Error as error:
+            raise _refusal(login, _words(error)) from error
+    raise Unreachable(login, detail)
+
+
+def _refusal(login: Login, message: str) -> LoginRefused:
+    user = sql.identifier(login.user)
+    if "role" in message.lower() and "granted" in message.lower():
+        fix = f"run GRANT ROLE {sql.identifier(login.role)} TO USER {user}, or correct the executor's role"
+    elif "not allowed to access" in message:
+        fix = f"allow the function's address in the network policy of user {user}; a VPC gives it a fixed one"
+    elif login.secret_id:
+        fix = f"check the executor's account and user, and that the secret's key matches RSA_PUBLIC_KEY of user {user}"
+    else:
+        fix = (
+            f"check the executor's account, that WORKLOAD_IDENTITY of user {user} names {login.identity_role_arn}, "
+            "and that this role trusts Depot's functions"
+        )
+    return LoginRefused("Snowflake", f"the login to {login.account} was refused ({shorten(message, 250)})", fix=fix)
+
+
+def _private_key(secret_id: str) -> bytes:
+    from depot_runtime.adapters.snowflake import key
+
+    try:
+        secret = aws.retry(
+            lambda: aws.client("secretsmanager").get_secret_value(SecretId=secret_id),
+            settling=("AccessDeniedException",),
+        )
+    except ClientError as error:
+        raise DepotError(
+            "the Snowflake key's secret",
+            f"{secret_id} cannot be read ({aws.error_code(error)})",
+            fix="store the key in that secret, and let the function read the secret and use its KMS key",
+        ) from error
+    return key.parse(secret.get("SecretString") or secret.get("SecretBinary", b"").decode(errors="replace"))
+
+
+def _words(error: Any) -> str:
+    return " ".join(str(error.raw_msg).split())
