@@ -48,7 +48,8 @@ class Result:
     def reason(self) -> str:
         """Why resources failed, one after another. A deploy that is ok has some if its cleanup failed."""
         failed = [event for event in self.events if event.status.endswith("_FAILED")]
-        return "\n".join(event.reason for event in failed if event.logical_id != event.stack)
+        of_resources = [event.reason for event in failed if event.logical_id != event.stack]
+        return "\n".join(of_resources or [event.reason for event in self.events if event.reason])
 
     def __repr__(self) -> str:
         return f"<{'ok' if self.ok else 'failed'}, {self.status}: {self.reason or self.output[-2000:]}>"

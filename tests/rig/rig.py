@@ -38,6 +38,7 @@ from tests.rig.results import Call, Event, Resource, Result
 from tests.rig.server import REPOSITORY, Server, compile_cache
 
 _ROOT = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
+_QUICK_CDK = Path(__file__).with_name("quick_cdk.js")
 _ASSET_BUCKET = f"cdk-hnb659fds-assets-{ACCOUNT}-{REGION}"
 
 
@@ -114,10 +115,11 @@ class Rig:
         """Runs the real command. Pass the folder that holds cdk.json as `cwd`; nothing is written there."""
         start = self._server.command("lengths")["events"]
         output = [] if {"-o", "--output"} & set(args) else ["--output", str(self.folder / "cdk.out")]
+        quick = {"NODE_OPTIONS": f'--require "{_QUICK_CDK}"', "RIG_COMPILE_CACHE": str(compile_cache())}
         process = subprocess.run(
             [_cdk_command(), *map(str, args), *output, "--no-notices", "--no-color"],
             cwd=cwd or self.folder,
-            env={**self.env, "NODE_COMPILE_CACHE": str(compile_cache() / "node"), **(env or {})},
+            env={**self.env, **quick, **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

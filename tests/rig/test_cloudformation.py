@@ -19,11 +19,14 @@ def handler(event, context):
 """
 
 BARE_HANDLER = """
-import json, time, urllib.request
+import boto3, json, time, urllib.request
 
 def handler(event, context):
     properties = event["ResourceProperties"]
-    time.sleep(float(properties.get("Sleep", 0)))
+    while properties.get("Await") and properties["Await"] not in str(
+        boto3.client("cloudformation").describe_stack_events(StackName=event["StackId"])
+    ):
+        time.sleep(0.02)
     answer = {
         "Status": "FAILED" if event["RequestType"] in properties.get("Fail", "") else "SUCCESS",
         "Reason": "as asked",
@@ -86,7 +89,12 @@ class Stack:
         self.rig, self.api, self.id, self.seen = rig, rig.client("cloudformation"), None, 0
 
     def deploy(self, **resources):
-        function = {"Runtime": "python3.13", "Handler": "index.handler", "Code": {"ZipFile": BARE_HANDLER}}
+        function = {
+            "Runtime": "python3.13",
+            "Handler": "index.handler",
+            "Code": {"ZipFile": BARE_HANDLER},
+            "Timeout": 60,
+        }
         functions = {name: {"Type": "AWS::Lambda::Function", "Properties": function} for name in ("Function", "Other")}
         body = json.dumps({"Resources": functions | resources})
         send = self.api.update_stack if self.id else self.api.create_stack
@@ -195,8 +203,10 @@ def test_a_failed_delete_keeps_what_it_depends_on_until_it_is_retained(rig):
 
 
 def test_a_create_that_is_running_when_another_fails_is_deleted_under_an_invented_id(rig):
-    rig.configure(concurrency=4)
+    rig.configure(concurrency=4, enforce_iam=False)
     stack = Stack(rig)
 
-    assert stack.deploy(Quick=thing("quick", Fail="Create"), Slow=thing("slow", Sleep=1)) == "ROLLBACK_COMPLETE"
+    status = stack.deploy(Quick=thing("quick", Fail="Create"), Slow=thing("slow", Await="CREATE_FAILED"))
+
+    assert status == "ROLLBACK_COMPLETE"
     assert any(request.startswith("Delete Slow Bare-Slow-") for request in stack.requests())

@@ -6,7 +6,9 @@ import logging
 from ministack.services.cloudformation import _stacks, changesets, engine, handlers
 
 from tests.rig.aws import iam
-from tests.rig.aws.operations import Deployment, delete_stack, report
+from tests.rig.aws.deletion import delete_stack
+from tests.rig.aws.deployment import Deployment
+from tests.rig.aws.progress import report
 
 _running = {}
 _failed = {}

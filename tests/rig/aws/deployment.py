@@ -1,4 +1,4 @@
-"""What CloudFormation does to a stack's resources, and in which order.
+"""How CloudFormation creates, updates and rolls back a stack.
 
 This replaces ministack's engine, which has no cleanup phase, runs one resource at a time and cannot roll a nested
 stack back. Its request handling, its template language and its handlers for each resource type are still used.
@@ -6,121 +6,20 @@ stack back. Its request handling, its template language and its handlers for eac
 
 import asyncio
 import copy
-import graphlib
 import uuid
 
 from ministack.core.responses import now_iso
-from ministack.services.cloudformation import _exports, _stacks, engine, helpers, provisioners
+from ministack.services.cloudformation import _stacks, engine, helpers, provisioners
 from ministack.services.cloudformation import stacks as upstream
 
 from tests.rig.aws import custom_resources, resource_types
-from tests.rig.aws.common import arn, logs, settings
+from tests.rig.aws.common import arn
 from tests.rig.aws.custom_resources import is_custom
+from tests.rig.aws.deletion import RETAINING, delete_all, delete_resource, nested_stack, publish_exports
+from tests.rig.aws.progress import STACK, failure, needed_by, needs_of, report, walk
 
-STACK = "AWS::CloudFormation::Stack"
-RETAINING = ("Retain", "RetainExceptOnCreate")
 _RESTORED = ("_resources", "_template", "_template_body", "_resolved_params", "_conditions")
 _RESTORED += ("Parameters", "Tags", "Outputs")
-
-
-def report(stack, status, reason="", record=None):
-    """Sets the status of the stack or of one resource, and adds the event."""
-    if record is None:
-        stack.update(StackStatus=status, StackStatusReason=reason)
-        logical_id, kind, physical_id = stack["StackName"], STACK, stack["StackId"]
-    else:
-        record.update(ResourceStatus=status, ResourceStatusReason=reason, Timestamp=now_iso())
-        logical_id, kind = record["LogicalResourceId"], record["ResourceType"]
-        physical_id = record["PhysicalResourceId"]
-    upstream._add_event(stack["StackId"], stack["StackName"], logical_id, kind, status, reason, physical_id)
-    event = {"stack": stack["StackName"], "logical_id": logical_id, "type": kind, "physical_id": physical_id}
-    logs["events"].append({**event, "status": status, "reason": reason})
-
-
-def failure(verb, names):
-    return f"The following resource(s) failed to {verb}: [{', '.join(names)}]."
-
-
-async def walk(needs, step, stop_at_failure=False):
-    """Runs the step for each name once those that it needs have succeeded, and returns the names that failed."""
-    order = graphlib.TopologicalSorter({name: set(others) & needs.keys() for name, others in needs.items()})
-    order.prepare()
-    ready, running, failed = [], {}, []
-    async with asyncio.TaskGroup() as tasks:
-        while True:
-            ready = sorted([*ready, *order.get_ready()])
-            while ready and len(running) < settings.concurrency and not (failed and stop_at_failure):
-                running[tasks.create_task(step(ready[0]))] = ready[0]
-                del ready[0]
-            if not running:
-                return failed
-            for task in (await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED))[0]:
-                (order.done if task.result() else failed.append)(running.pop(task))
-
-
-def _needs(records):
-    return {name: record["_needs"] for name, record in records.items()}
-
-
-def _needed_by(records):
-    users = {name: [] for name in records}
-    for name, record in records.items():
-        for needed in users.keys() & record["_needs"]:
-            users[needed].append(name)
-    return users
-
-
-def _nested_stack(record):
-    return _stacks[record["PhysicalResourceId"].split("/")[1]]
-
-
-async def _delete(stack, record, keep, just_created=False):
-    if keep:
-        report(stack, "DELETE_SKIPPED", record=record)
-        return True
-    report(stack, "DELETE_IN_PROGRESS", record=record)
-    try:
-        if is_custom(record):
-            await asyncio.to_thread(custom_resources.send, "Delete", stack, record)
-        elif record["ResourceType"] == STACK:
-            await delete_stack(child := _nested_stack(record), just_created=just_created)
-            if child["StackStatus"] != "DELETE_COMPLETE":
-                raise ValueError(f"Embedded stack was not successfully deleted: {child['StackStatusReason']}")
-        else:
-            address = record["ResourceType"], record["PhysicalResourceId"], record["Properties"]
-            provisioners._delete_resource(*address, stack["StackName"], record["LogicalResourceId"])
-    except Exception as error:
-        report(stack, "DELETE_FAILED", str(error), record)
-        return False
-    report(stack, "DELETE_COMPLETE", record=record)
-    return True
-
-
-async def _delete_all(stack, retain=(), just_created=False):
-    """Deletes dependents first. What a resource that cannot be deleted depends on stays too."""
-    records = stack["_resources"]
-
-    async def step(name):
-        keep = name in retain or records[name]["DeletionPolicy"] in (("Retain",) if just_created else RETAINING)
-        return await _delete(stack, records[name], keep, just_created) and records.pop(name)
-
-    return await walk(_needed_by(records), step)
-
-
-async def delete_stack(stack, retain=(), just_created=False):
-    report(stack, "DELETE_IN_PROGRESS")
-    if failed := await _delete_all(stack, retain, just_created):
-        report(stack, "DELETE_FAILED", failure("delete", failed))
-    else:
-        _publish_exports(stack, {})
-        report(stack, "DELETE_COMPLETE")
-
-
-def _publish_exports(stack, exports):
-    for name, export in _exports.items():
-        if export["StackId"] == stack["StackId"]:
-            del _exports[name]
-    _exports.update(exports)
 
 
 class Deployment:
@@ -225,7 +124,7 @@ class Deployment:
         given = [{"Key": key, "Value": str(value)} for key, value in properties.get("Parameters", {}).items()]
         parameters = engine._resolve_parameters(template, given)
         if old:
-            child = _nested_stack(old)
+            child = nested_stack(old)
         else:
             name = custom_resources.invented_id(self.stack, new)
             child = {"StackName": name, "StackId": arn("cloudformation", f"stack/{name}/{uuid.uuid4()}")}
@@ -249,29 +148,29 @@ class Deployment:
     async def complete(self):
         """Deletes what the update removed or replaced. A failure here is ignored, and the resource forgotten."""
         self.stack.update(_template=self.template, _resolved_params=self.parameters)
-        _publish_exports(self.stack, self.exports)
+        publish_exports(self.stack, self.exports)
         records = self.stack["_resources"]
 
         async def clean(name):
             old = self.before[name]
             if name not in self.definitions:
-                await _delete(self.stack, old, keep=old["DeletionPolicy"] in RETAINING)
+                await delete_resource(self.stack, old, keep=old["DeletionPolicy"] in RETAINING)
                 del records[name]
             elif records[name]["PhysicalResourceId"] != old["PhysicalResourceId"]:
-                await _delete(self.stack, old, keep=records[name]["UpdateReplacePolicy"] in RETAINING)
+                await delete_resource(self.stack, old, keep=records[name]["UpdateReplacePolicy"] in RETAINING)
             elif name in self.nested:
                 await self.nested[name].complete()
             return True
 
         if self.previous:
             report(self.stack, "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS")
-            await walk(_needed_by(self.before), clean)
+            await walk(needed_by(self.before), clean)
         report(self.stack, "UPDATE_COMPLETE" if self.previous else "CREATE_COMPLETE")
 
     async def roll_back(self, skip=()):
         if not self.previous:
             report(self.stack, "ROLLBACK_IN_PROGRESS", self.problem)
-            failed = await _delete_all(self.stack, just_created=True)
+            failed = await delete_all(self.stack, just_created=True)
             report(self.stack, *(("ROLLBACK_FAILED", failure("delete", failed)) if failed else ("ROLLBACK_COMPLETE",)))
         elif await self._revert(skip):
             await self._delete_new()
@@ -298,7 +197,7 @@ class Deployment:
             return True
 
         report(self.stack, "UPDATE_ROLLBACK_IN_PROGRESS", self.problem)
-        failed = self.stack["_rollback_failed"] = await walk(_needs(self.before), revert)
+        failed = self.stack["_rollback_failed"] = await walk(needs_of(self.before), revert)
         if failed:
             report(self.stack, "UPDATE_ROLLBACK_FAILED", failure("update", failed))
         return not failed
@@ -308,11 +207,11 @@ class Deployment:
             if name in self.nested:
                 await self.nested[name]._delete_new()
             elif new := self.touched.get(name):
-                await _delete(self.stack, new, keep=new["DeletionPolicy"] == "Retain", just_created=True)
+                await delete_resource(self.stack, new, keep=new["DeletionPolicy"] == "Retain", just_created=True)
             return True
 
         report(self.stack, "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS")
         attempted = {name: record for name, record in self.stack["_resources"].items() if name in self.definitions}
-        await walk(_needed_by(attempted), clean)
+        await walk(needed_by(attempted), clean)
         self.stack.update({key: self.previous[key] for key in _RESTORED if key in self.previous})
         report(self.stack, "UPDATE_ROLLBACK_COMPLETE")
