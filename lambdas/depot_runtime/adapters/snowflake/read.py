@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from depot_runtime.adapters.snowflake.session import Row, Session, StatementFailed
-from depot_runtime.core.snowflake import sql
+from depot_runtime.core.payloads import Identity
+from depot_runtime.core.snowflake import refusals, sql
 from depot_runtime.core.snowflake.marker import Marker
 from depot_runtime.core.snowflake.model import CACHE_PARAMETER, Database, Grant, Integration, Listed
 
@@ -115,6 +116,21 @@ def acts_as(session: Session, role: str) -> bool:
     """Whether the session's role is, or inherits, this one."""
     inherited = ((grant.privilege, grant.on, grant.name) == ("USAGE", "ROLE", role) for grant in own_grants(session))
     return role in (session.login.role, "PUBLIC") or any(inherited)
+
+
+def require_ownership(
+    session: Session, dataset: Identity, integration: str, *, exists: bool, database: Listed | None
+) -> None:
+    """Refuses a dataset's integration, if it `exists`, or its database, unless the session's role could alter it."""
+    owners = {f"database {database.name}": database.owner_role} if database else {}
+    if exists:
+        held = grants_on(session, "INTEGRATION", integration)
+        owners[f"catalog integration {integration}"] = next((g.role for g in held if g.privilege == "OWNERSHIP"), "")
+    role = session.login.role
+    for what, owner in owners.items():
+        if not acts_as(session, owner):
+            name = database.name if database else None
+            raise refusals.not_owner(dataset, role, integration, name, f"role {role} does not own {what}")
 
 
 def roles(session: Session) -> set[str]:

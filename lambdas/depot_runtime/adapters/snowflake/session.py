@@ -48,6 +48,8 @@ class StatementFailed(SnowflakeError):
         fix = "mend what Snowflake reports, and try again"
         if self.denied:
             fix = f"grant role {role} the privilege that Snowflake names (docs/snowflake.md lists them), and try again"
+        elif self.needs_warehouse:
+            fix = f"name a warehouse on the executor, and grant role {role} USAGE on it"
         super().__init__(
             "Snowflake", f"{shorten(statement, 120)} failed with {errno}: {shorten(message, 300)}", fix=fix
         )
@@ -60,6 +62,10 @@ class StatementFailed(SnowflakeError):
     @property
     def denied(self) -> bool:
         return self.errno == 3001
+
+    @property
+    def needs_warehouse(self) -> bool:
+        return "No active warehouse" in self.message
 
     @property
     def exists(self) -> bool:

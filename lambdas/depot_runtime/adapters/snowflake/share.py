@@ -32,7 +32,7 @@ def present_tables(session: Session, stack: StackId, dataset: Identity, settings
     wanted = grants.privileges(settings.reader_roles, settings.writer_roles)
     for role, held in grants.common(wanted, grants.noted(marker)).items():
         try:
-            _grant(session, role, grants.grant(name, role, held))
+            grant_to(session, role, grants.grant(name, role, held))
         except refusals.NoSuchRole as error:
             failures.append(error)
     if cached := settings.table_cache_seconds.keys() & set(marker.cached_tables):
@@ -47,7 +47,7 @@ def future_tables(session: Session, database: Database) -> None:
     """Adds FUTURE grants if the role may: they take MANAGE GRANTS, which is optional."""
     try:
         for role, held in grants.noted(database.marker).items():
-            _grant(session, role, grants.grant(database.name, role, held, future=True))
+            grant_to(session, role, grants.grant(database.name, role, held, future=True))
     except StatementFailed as error:
         if not error.denied:
             raise
@@ -87,9 +87,9 @@ def set_cache(session: Session, statement: str) -> None:
         raise
 
 
-def _grant(session: Session, role: str, statements: list[str]) -> None:
+def grant_to(session: Session, role: str, steps: list[str]) -> None:
     try:
-        for statement in statements:
+        for statement in steps:
             session.query(statement)
     except StatementFailed as error:
         if error.missing and "Role '" in error.message:
