@@ -143,8 +143,8 @@ class GlueRoute:
         return bool(self._held("Database", Name=namespace))
 
     def list_tables(self, namespace):
-        for action in ("glue:GetDatabase", "glue:GetTables"):
-            self._role.require(action, self._arns(namespace))
+        self._role.require("glue:GetDatabase", self._arns(namespace))
+        self._role.require("glue:GetTables", self._arns(namespace, {"name": "*"}))
         if not self.shows(namespace):
             raise errors.lake_formation_refused(namespace)
 
