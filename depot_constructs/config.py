@@ -85,3 +85,9 @@ def sequence(value: object, what: str, where: str) -> Sequence[Any]:
     if not isinstance(value, list | tuple):
         raise DepotError(where, f"{what} is {shorten(repr(value))}, but must be a list", fix="put it in [ ]")
     return value
+
+
+def refuse_unused(where: str, why: str, **settings: object) -> None:
+    """Refuses each of the settings that is given. `why` ends the sentence "It has no effect ..."."""
+    if given := [name for name, value in settings.items() if value is not None]:
+        raise DepotError(where, f"{' and '.join(given)} would have no effect {why}", fix="leave it out")

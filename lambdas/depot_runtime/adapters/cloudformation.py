@@ -13,6 +13,11 @@ def stack_exists(stack_id: str) -> bool:
     return stack is not None and stack["StackStatus"] not in ("DELETE_COMPLETE", "ROLLBACK_COMPLETE")
 
 
+def is_new(stack_id: str) -> bool:
+    stack = _describe(stack_id)
+    return stack is not None and stack["StackStatus"] == "CREATE_IN_PROGRESS"
+
+
 def is_rolling_back(stack_id: str) -> bool:
     stack = _describe(stack_id)
     if stack is None:

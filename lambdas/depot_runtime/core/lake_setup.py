@@ -1,11 +1,12 @@
-"""The account-wide prerequisites of the Glue route, and which of them are missing."""
+"""The account-wide prerequisites of the Glue route, which of them are missing, and how to supply those."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from depot_runtime.core.errors import DepotError
 from depot_runtime.core.names import GLUE_CATALOG
-from depot_runtime.core.payloads import PreflightCheck
+from depot_runtime.core.payloads import LakeFormationProperties, PreflightCheck
 
 DEFAULT_PERMISSIONS = ("CreateDatabaseDefaultPermissions", "CreateTableDefaultPermissions")
 
@@ -48,3 +49,57 @@ def problems(account: Account, admin_arn: str | None, skip: Collection[Preflight
         if account.catalog is not None and account.catalog.get("AllowFullTableExternalDataAccess") != "True":
             found.append(f"AllowFullTableExternalDataAccess is off on the catalog {GLUE_CATALOG}")
     return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The arguments of the calls to make. None for what is right as it is."""
+
+    registration: dict[str, Any] | None
+    catalog: dict[str, Any] | None
+
+
+def plan(account: Account, want: LakeFormationProperties, buckets_arn: str, *, role_is_gone: bool) -> Plan:
+    """`role_is_gone` says that the present registration names a deleted role."""
+    if account.in_iam_mode and not want.migrate_from_iam_mode:
+        raise DepotError(
+            "LakeFormationSetup",
+            "this account uses S3 Tables in IAM mode, and registering them would cut off all who use them through Glue",
+            fix="use catalog_api=CatalogApi.AWS_S3TABLES, which needs no Lake Formation, or pass "
+            "migrate_from_iam_mode=True and give those users Lake Formation grants",
+        )
+    registration = None
+    have = account.registration
+    if have is None or role_is_gone or not have.get("WithFederation"):
+        role = want.registration_role_arn if have is None or role_is_gone else have["RoleArn"]
+        registration = {"ResourceArn": buckets_arn, "RoleArn": role, "WithFederation": True}
+        if have and have.get("HybridAccessEnabled"):
+            registration["HybridAccessEnabled"] = True
+    return Plan(registration=registration, catalog=_catalog(account, want, buckets_arn))
+
+
+def federation(buckets_arn: str) -> dict[str, str]:
+    return {"Identifier": buckets_arn, "ConnectionName": "aws:s3tables"}
+
+
+def catalog_marker(registration_role_arn: str) -> str:
+    """The description by which a rollback knows the catalog that the same deploy made."""
+    return f"S3 Tables, registered by Depot with {registration_role_arn}"
+
+
+def catalog_input(catalog: Mapping[str, Any]) -> dict[str, Any]:
+    """What UpdateCatalog must be given to leave a catalog as it is."""
+    keys = ("Description", "Parameters", "FederatedCatalog", "AllowFullTableExternalDataAccess", *DEFAULT_PERMISSIONS)
+    return {key: catalog[key] for key in keys if key in catalog}
+
+
+def _catalog(account: Account, want: LakeFormationProperties, buckets_arn: str) -> dict[str, Any] | None:
+    closed: dict[str, Any] = {key: [] for key in DEFAULT_PERMISSIONS}
+    vending = {"AllowFullTableExternalDataAccess": "True"}
+    if account.catalog is None:
+        marker = catalog_marker(want.registration_role_arn)
+        return {"Description": marker, "FederatedCatalog": federation(buckets_arn), **closed, **vending}
+    have = catalog_input(account.catalog)
+    if want.migrate_from_iam_mode and any(have.get(key) for key in DEFAULT_PERMISSIONS):
+        return {**have, **closed, **vending, "OverwriteChildResourcePermissionsWithDefault": "Accept"}
+    return None if have == have | vending else have | vending

@@ -11,6 +11,8 @@ ALIAS_LIMIT = 256
 SNOWFLAKE_NAME_LIMIT = 255
 DEPLOY_ROLE_PATH = "/depot/deploy/"
 """The path of the roles that may assume the Lake Formation admin role."""
+RUN_ROLE_PATH = "/depot/runtime/"
+"""The path of the roles of the scheduled jobs and the transaction function."""
 LAKE_FORMATION_ADMIN_PREFIX = "depot-lake-formation-admin-"
 """The region follows."""
 GLUE_CATALOG = "s3tablescatalog"

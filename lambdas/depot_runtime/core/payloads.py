@@ -124,6 +124,8 @@ class TablesProperties:
     """Each is a `TableSpec` as JSON."""
     manage_tables: bool = True
     """False when the declared tables are only checked."""
+    namesakes: tuple[str, ...] = ()
+    """For EXTERNAL: the ids of the stack's other datasets with this alias. They stay, so this one replaces none."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -181,4 +183,5 @@ class GrantProperties:
 class LakeFormationProperties:
     admin_role_arn: str
     registration_role_arn: str
+    function_role_arn: str
     migrate_from_iam_mode: bool = False

@@ -13,6 +13,7 @@ from depot_runtime.core.errors import DepotError, shorten
 from depot_runtime.core.state import StackId
 
 P = TypeVar("P")
+Undo = Callable[[Callable[[], object]], None]
 
 _SECONDS_TO_UNDO = 120
 _SECONDS_TO_ANSWER = 45
@@ -95,7 +96,7 @@ def explain(error: Exception, where: str) -> DepotError:
 
 
 @contextmanager
-def undo_on_failure() -> Iterator[Callable[[Callable[[], object]], None]]:
+def undo_on_failure() -> Iterator[Undo]:
     """Yields a function that registers an undo step. If the block fails, the steps run, last first.
 
     The provider swallows the Delete that follows a failed Create, so a Create has to clean up after itself. Register

@@ -1,0 +1,49 @@
+"""The gate that a stack's buckets and namespaces wait behind, and CloudFormation's limits on the stack."""
+
+import jsii
+from aws_cdk import CfnResource, NestedStack
+from constructs import IConstruct, IValidation
+
+from depot_constructs import resources
+from depot_constructs.registry import Site
+
+RESOURCE_LIMIT = 500
+TEMPLATE_LIMIT = 1_000_000
+_SPLIT = "Fix: split the stack, by putting new datasets in another one (docs/scale.md)"
+
+
+@jsii.implements(IValidation)
+class Checks:
+    """Buckets and namespaces are retained, so none is made until every guard and preflight of the stack has passed."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self.gate = CfnResource(site.stack, "DepotChecks", type="AWS::CloudFormation::WaitConditionHandle")
+        self._node = resources.always_delete(self.gate).node
+        self._template_bytes = 0
+        site.stack.node.add_validation(self)
+
+    @staticmethod
+    def of(site: Site) -> "Checks":
+        return site.once("checks", lambda: Checks(site))
+
+    def add(self, check: CfnResource) -> None:
+        self._node.add_dependency(check)
+
+    def add_dataset(self, package_bytes: int, *, snowflake: bool) -> None:
+        """Counts the least that a dataset adds to the template. CDK itself warns as the exact size nears the limit."""
+        self._template_bytes += package_bytes + (6000 if snowflake else 1500)
+
+    def validate(self) -> list[str]:
+        if (count := _count_resources(self._site.stack)) > RESOURCE_LIMIT:
+            return [f"the stack has {count} resources, and CloudFormation takes {RESOURCE_LIMIT}. {_SPLIT}"]
+        if self._template_bytes > TEMPLATE_LIMIT:
+            return [f"the template is over CloudFormation's {TEMPLATE_LIMIT:,} bytes. {_SPLIT}"]
+        return []
+
+
+def _count_resources(stack: IConstruct) -> int:
+    """Those of its nested stacks do not count."""
+    below = stack.node.find_all()[1:]
+    nested = sum(_count_resources(child) for child in below if isinstance(child, NestedStack))
+    return sum(isinstance(child, CfnResource) for child in below) - nested

@@ -1,0 +1,55 @@
+"""Tells cdk-nag why each wildcard in Depot's policies is there. Each acknowledgement names one finding."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from aws_cdk import Acknowledgment, Validations
+from constructs import IConstruct
+
+from depot_constructs.policies import Statement
+from depot_constructs.registry import Site
+
+_REASONS = {
+    r"^\*$": "These actions take no resource.",
+    r":cloudformation:": "It reads the status of its stack, of a parent, or of the stack that holds a pin or record.",
+    r":ssm:": "Depot's own parameters, whose names end in hashes.",
+    r":s3tables:.*/table/\*$": "A table's ARN ends in an id that is not known ahead; the bucket is named.",
+    r":glue:.*:table/[^*]+/\*$": "Every table of the one namespace that is named.",
+    r":(s3tables|glue|kms|iam):": "Lake Formation's set-up serves every table bucket of the account.",
+    r":\*$": "CDK's provider invokes any version of its one function.",
+}
+
+
+def acknowledge_wildcards(scope: IConstruct, site: Site, statements: Sequence[Statement]) -> None:
+    found = dict.fromkeys(arn for statement in statements for arn in statement["Resource"] if "*" in arn)
+    acknowledgements = [
+        Acknowledgment(id=f"AwsSolutions-IAM5[Resource::{_as_nag_writes(site, arn)}]", reason=_reason(arn))
+        for arn in found
+    ]
+    if acknowledgements:
+        Validations.of(scope).acknowledge(*acknowledgements)
+
+
+def acknowledge_runtime(function: IConstruct) -> None:
+    reason = "The runtime is pinned to the one that the code and its layers are built for."
+    Validations.of(function).acknowledge(Acknowledgment(id="AwsSolutions-L1", reason=reason))
+
+
+def _reason(arn: str) -> str:
+    return next(reason for pattern, reason in _REASONS.items() if re.search(pattern, arn))
+
+
+def _as_nag_writes(site: Site, arn: str) -> str:
+    def name(token: re.Match[str]) -> str:
+        return site.once(("nag", token[0]), lambda: _flatten(site.stack.resolve(token[0])))
+
+    return re.sub(r"\$\{Token\[[^\]]*\]\}", name, arn)
+
+
+def _flatten(value: Any) -> str:
+    if isinstance(value, dict) and "Ref" in value:
+        return f"<{value['Ref']}>"
+    if isinstance(value, dict) and "Fn::GetAtt" in value:
+        return f"<{'.'.join(value['Fn::GetAtt'])}>"
+    return str(value)

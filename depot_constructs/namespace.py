@@ -1,0 +1,71 @@
+"""A MANAGED dataset's namespace, and the guard that it waits for."""
+
+from typing import Any
+
+from aws_cdk import CfnDeletionPolicy, RemovalPolicy
+from aws_cdk import aws_s3tables as s3tables
+from constructs import Construct
+
+from depot_constructs import resources
+from depot_constructs.bucket import Bucket
+from depot_constructs.checks import Checks
+from depot_constructs.functions import Functions
+from depot_constructs.registry import Site
+from depot_runtime.core import names
+from depot_runtime.core.errors import DepotError
+from depot_runtime.core.payloads import GUARD_TYPE, Identity, Removal
+
+_REMOVAL = {
+    None: Removal.DESTROY,
+    CfnDeletionPolicy.DELETE: Removal.DESTROY,
+    CfnDeletionPolicy.RETAIN: Removal.RETAIN,
+    CfnDeletionPolicy.RETAIN_EXCEPT_ON_CREATE: Removal.RETAIN_ON_UPDATE_OR_DELETE,
+}
+_UNSEEN_OVERRIDES = ("DeletionPolicy", "UpdateReplacePolicy", "Properties.Namespace", "Properties.TableBucketARN")
+
+
+class Namespace(s3tables.CfnNamespace):
+    def __init__(
+        self,
+        scope: Construct,
+        *,
+        site: Site,
+        path: str,
+        functions: Functions,
+        dataset: Identity,
+        bucket: Bucket,
+        policy: RemovalPolicy,
+    ) -> None:
+        super().__init__(scope, "Namespace", namespace=dataset.namespace, table_bucket_arn=bucket.arn)
+        self._path = path
+        self.override_logical_id(f"DepotNamespace{dataset.dataset_id}")
+        self.apply_removal_policy(policy)
+        self._options = self.cfn_options
+
+        # The guard follows the construct path, so that it sees a new name as an update of the same dataset. It sits
+        # outside the dataset, so that the bucket can wait for it while the dataset waits for the bucket.
+        guard_id = f"DepotGuard{names.digest(path.removeprefix(site.path))}"
+        token = functions.guard.service_token()
+        guard = resources.custom_resource(
+            site.stack, guard_id, type=GUARD_TYPE, logical_id=guard_id, token=token, properties=dataset
+        )
+        checks = Checks.of(site)
+        checks.add(guard)
+        self.waits_for = [guard, checks.gate]
+        if bucket.resource and bucket.site is site:
+            bucket.resource.node.add_dependency(guard)
+
+    def add_override(self, path: str, value: Any) -> None:
+        if path in _UNSEEN_OVERRIDES:
+            raise DepotError(
+                self._path,
+                f"a raw override of the namespace's {path} would be hidden from the guard and the dataset's record",
+                fix="use the Dataset's own arguments, or RemovalPolicies.of(...)",
+            )
+        super().add_override(path, value)
+
+    def effective_removal(self) -> Removal:
+        """Read it late: an Aspect may change it."""
+        if removal := _REMOVAL.get(self._options.deletion_policy):
+            return removal
+        raise resources.snapshot_refused(self._path)

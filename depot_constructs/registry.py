@@ -1,0 +1,77 @@
+"""What Depot knows of an app while it is being built: the things that stacks share, and the names that are taken."""
+
+from collections.abc import Callable, Hashable
+from functools import cache
+from typing import Any, TypeVar
+
+from aws_cdk import Stack, Stage
+from constructs import IConstruct
+
+from depot_runtime.core.errors import DepotError
+
+T = TypeVar("T")
+
+
+class Shared:
+    def __init__(self) -> None:
+        self._things: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What is kept under the key, made on first use."""
+        if key not in self._things:
+            self._things[key] = make()
+        thing: T = self._things[key]
+        return thing
+
+    def find(self, key: Hashable) -> Any:
+        return self._things.get(key)
+
+
+class Place(Shared):
+    """The stacks of one stage, account and region."""
+
+    def claim(self, key: Hashable, path: str, what: str, *, fix: str) -> None:
+        """Takes a name for the construct at `path`. `what` says in words what is taken."""
+        owner_path, owner_what = self.once(key, lambda: (path, what))
+        if owner_path != path:
+            raise DepotError(path, f"{what} collides with {owner_what} at {owner_path}", fix=fix)
+
+
+class Site(Shared):
+    """One stack. It keeps the stack's attributes too, since each read of one is a call into Node."""
+
+    def __init__(self, stack: Stack) -> None:
+        super().__init__()
+        self.stack = stack
+        self.path = stack.node.path
+        self.partition, self.account, self.region = stack.partition, stack.account, stack.region
+        self.target = stack.environment
+        self.place = _place(Stage.of(stack), self.target)
+
+    @staticmethod
+    def of(construct: IConstruct) -> "Site":
+        return _site(Stack.of(construct))
+
+    def arn(self, service: str, resource: str) -> str:
+        region = "" if service == "iam" else self.region
+        return f"arn:{self.partition}:{service}:{region}:{self.account}:{resource}"
+
+    def require_same_place(self, other: "Site", path: str, what: str) -> None:
+        if other.place is not self.place:
+            raise DepotError(
+                path,
+                f"{what} is in {other.path} ({other.target}), but must be in the same stage, account and region as "
+                f"{self.path} ({self.target})",
+                fix="give both stacks the same env, or declare an Environment here and join the bucket with "
+                "S3TablesLocation(table_bucket_arn=...)",
+            )
+
+
+@cache
+def _site(stack: Stack) -> Site:
+    return Site(stack)
+
+
+@cache
+def _place(stage: Stage | None, target: str) -> Place:
+    return Place()

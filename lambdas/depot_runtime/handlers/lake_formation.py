@@ -1,0 +1,86 @@
+"""Custom::DepotLakeFormationSetup: the account-wide prerequisites of the Glue route."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from depot_runtime.adapters import aws, lake_account
+from depot_runtime.core import lake_setup
+from depot_runtime.core.lake_setup import Account
+from depot_runtime.core.payloads import LakeFormationProperties
+from depot_runtime.handlers.resource import Request, serve, undo_on_failure
+
+_PHYSICAL_ID = "depot-lake-formation:1"
+
+SetupRequest = Request[LakeFormationProperties]
+
+
+def handler(event: Mapping[str, Any], context: Any) -> dict[str, Any]:
+    return serve(event, context, LakeFormationProperties, apply=_apply, delete=_delete)
+
+
+def _apply(request: SetupRequest) -> str:
+    want, buckets = request.properties, _buckets(request)
+    with undo_on_failure() as undo, _as_admin(request) as account:
+        role = (account.registration or {}).get("RoleArn")
+        plan = lake_setup.plan(account, want, buckets, role_is_gone=bool(role) and lake_account.is_gone(str(role)))
+        if request.physical_id is None:
+            undo(partial(_restore, request, account))
+        lake_account.change_settings(add=[want.admin_role_arn], full_table_access=True)
+        if plan.registration:
+            lake_account.put_registration(plan.registration, exists=account.registration is not None)
+        if plan.catalog:
+            lake_account.put_catalog(plan.catalog, exists=account.catalog is not None)
+    return _PHYSICAL_ID
+
+
+def _delete(request: SetupRequest) -> None:
+    held = request.properties
+    if request.physical_id != _PHYSICAL_ID:
+        return
+    # First, since the roles are about to go, and a dead admin makes every later change to the settings fail.
+    lake_account.change_settings(remove=[held.admin_role_arn, held.function_role_arn])
+    if request.rolling_back and not held.migrate_from_iam_mode:
+        # This rollback deletes the registration's role too, so what rests on that role cannot stay.
+        with _as_admin(request) as account:
+            _remove_own(request, account)
+
+
+def _restore(request: SetupRequest, before: Account) -> None:
+    """Undoes a failed Create. Mending what was already there is not undone: it takes nothing from anyone."""
+    admin = request.properties.admin_role_arn
+    lake_account.change_settings(
+        remove=[] if admin in before.admins else [admin],
+        full_table_access=bool(before.settings.get("AllowFullTableExternalDataAccess")),
+    )
+    if before.registration is None or before.catalog is None:
+        with _as_admin(request) as account:
+            if before.in_iam_mode and before.catalog and account.catalog != before.catalog:
+                lake_account.put_catalog(lake_setup.catalog_input(before.catalog), exists=True)
+            _remove_own(request, account)
+
+
+def _remove_own(request: SetupRequest, account: Account) -> None:
+    role = request.properties.registration_role_arn
+    if (account.catalog or {}).get("Description") == lake_setup.catalog_marker(role):
+        lake_account.delete_catalog()
+    if (account.registration or {}).get("RoleArn") == role:
+        lake_account.deregister(_buckets(request))
+
+
+@contextmanager
+def _as_admin(request: SetupRequest) -> Iterator[Account]:
+    """Only a data lake admin can be sure to see or make the catalog, so the function is one while it works."""
+    own = [request.properties.function_role_arn]
+    try:
+        lake_account.change_settings(add=own)
+        read = partial(lake_account.read, aws.client("lakeformation"), aws.client("glue"), _buckets(request))
+        yield aws.retry(read, settling=("AccessDeniedException",))
+    finally:
+        lake_account.change_settings(remove=own)
+
+
+def _buckets(request: SetupRequest) -> str:
+    stack = request.stack
+    return f"arn:{stack.partition}:s3tables:{stack.region}:{stack.account}:bucket/*"
