@@ -1,0 +1,181 @@
+"""`depot connect`: an engine's settings for one dataset."""
+
+import configparser
+import json
+import os
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from depot_cli import assembly, choice
+from depot_cli.assembly import App, Dataset
+from depot_cli.output import Line, Report
+from depot_runtime.core import names
+from depot_runtime.core.errors import DepotError, shorten
+from depot_runtime.core.snowflake import sql
+
+CATALOG = "depot"
+"""What each engine calls the table bucket."""
+
+_SPARK_PACKAGES = (
+    "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.0",
+    "org.apache.iceberg:iceberg-aws-bundle:1.10.0",
+)
+
+
+@dataclass(frozen=True)
+class _Target:
+    dataset: Dataset
+    bucket_arn: str
+    region: str
+    uri: str
+
+    @property
+    def namespace(self) -> str:
+        return self.dataset.identity.namespace
+
+    @property
+    def rest_properties(self) -> dict[str, str]:
+        return {
+            "type": "rest",
+            "uri": self.uri,
+            "warehouse": self.bucket_arn,
+            "rest.sigv4-enabled": "true",
+            "rest.signing-name": "s3tables",
+            "rest.signing-region": self.region,
+        }
+
+
+def run(app: App, alias: str, engine: str, *, account: str | None, profile: str | None, region: str | None) -> Report:
+    dataset = choice.one(
+        app.datasets, alias, "the app", lambda d: f"--environment {d.identity.environment} --stack {d.stack.path}"
+    )
+    target = _target(dataset, account, region, _profile_settings(profile))
+    text = ENGINES[engine](target)
+    missing = [
+        option for mark, option in ((assembly.ACCOUNT, "--account"), (assembly.REGION, "--region")) if mark in text
+    ]
+    warnings = [Line(f"The stack names no {option[2:]}. Pass {option} to fill it in.", "yellow") for option in missing]
+    document = {
+        "dataset": dataset.identity.alias,
+        "engine": engine,
+        "namespace": target.namespace,
+        "table_bucket_arn": target.bucket_arn,
+        "text": text,
+        "missing": missing,
+    }
+    return Report(document, [Line(text)], warnings=warnings)
+
+
+def _target(dataset: Dataset, account: str | None, region: str | None, profile: Mapping[str, str]) -> _Target:
+    _, _, _, own_region, own_account, resource = dataset.identity.bucket_arn.split(":", 5)
+    usual_region = os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION") or profile.get("region")
+    usual_account = os.getenv("AWS_ACCOUNT_ID") or profile.get("aws_account_id") or profile.get("sso_account_id")
+    region = _settle("region", own_region, region, usual_region, r"[a-z]+(-[a-z]+)+-\d+") or assembly.REGION
+    account = _settle("account", own_account, account, usual_account, r"[0-9]{12}") or assembly.ACCOUNT
+    domain = "amazonaws.com.cn" if assembly.partition(region) == "aws-cn" else "amazonaws.com"
+    endpoint = os.getenv("AWS_ENDPOINT_URL_S3TABLES") or os.getenv("AWS_ENDPOINT_URL")
+    return _Target(
+        dataset,
+        bucket_arn=f"arn:{assembly.partition(region)}:s3tables:{region}:{account}:{resource}",
+        region=region,
+        uri=(endpoint or f"https://s3tables.{region}.{domain}").rstrip("/") + "/iceberg",
+    )
+
+
+def _settle(what: str, own: str, given: str | None, usual: str | None, pattern: str) -> str | None:
+    if re.fullmatch(pattern, own):
+        if given not in (None, own):
+            raise DepotError(f"--{what}", f"the dataset's {what} is {own}", fix="leave the option out")
+        return own
+    if (value := given or usual) and not re.fullmatch(pattern, value):
+        raise DepotError(f"--{what}", f'"{shorten(value)}" is not an AWS {what}', fix=f"pass the stack's {what}")
+    return value
+
+
+def _profile_settings(given: str | None) -> Mapping[str, str]:
+    """Read without botocore, which would take most of the command's time."""
+    name = given or os.getenv("AWS_PROFILE") or "default"
+    path = Path(os.getenv("AWS_CONFIG_FILE", "~/.aws/config")).expanduser()
+    parser = configparser.RawConfigParser(strict=False)
+    try:
+        parser.read(path, encoding="utf-8-sig")
+    except (configparser.Error, UnicodeError) as error:
+        raise DepotError(str(path), "it is not a valid AWS config file", fix="mend it") from error
+    for section in (f"profile {name}", name):
+        if parser.has_section(section):
+            return parser[section]
+    return {}
+
+
+def _athena(target: _Target) -> str:
+    catalog = f"{names.GLUE_CATALOG}/{target.dataset.identity.bucket}"
+    return (
+        f"-- Data source: AwsDataCatalog. Catalog: {catalog}. Database: {target.namespace}.\n"
+        f'SELECT * FROM "{catalog}"."{target.namespace}"."{_example_table(target)}" LIMIT 10;'
+    )
+
+
+def _duckdb(target: _Target) -> str:
+    uri = target.uri.replace("'", "''")
+    return (
+        f"CREATE OR REPLACE SECRET {CATALOG} (TYPE s3, PROVIDER credential_chain, REGION '{target.region}');\n"
+        f"ATTACH '{target.bucket_arn}' AS {CATALOG} (\n"
+        f"    TYPE iceberg, ENDPOINT '{uri}', SECRET {CATALOG},\n"
+        f"    AUTHORIZATION_TYPE 'sigv4', SIGV4_SERVICE 's3tables', SIGV4_REGION '{target.region}',\n"
+        "    STAGE_CREATE_TABLES false, PURGE_REQUESTED true\n"
+        ");\n"
+        f'USE {CATALOG}."{target.namespace}";'
+    )
+
+
+def _pyiceberg(target: _Target) -> str:
+    properties = "".join(f"    {json.dumps(k)}: {json.dumps(v)},\n" for k, v in target.rest_properties.items())
+    return (
+        "from pyiceberg.catalog import load_catalog\n\n"
+        f'catalog = load_catalog("{CATALOG}", **{{\n{properties}}})\n'
+        f'namespace = "{target.namespace}"'
+    )
+
+
+def _spark(target: _Target) -> str:
+    prefix = f"spark.sql.catalog.{CATALOG}"
+    properties = {
+        **target.rest_properties,
+        "default-namespace": target.namespace,
+        "io-impl": "org.apache.iceberg.aws.s3.S3FileIO",
+        "rest-metrics-reporting-enabled": "false",
+    }
+    settings = {
+        "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+        "spark.sql.defaultCatalog": CATALOG,
+        prefix: "org.apache.iceberg.spark.SparkCatalog",
+        **{f"{prefix}.{key}": value for key, value in properties.items()},
+    }
+    options = (f"--conf {shlex.quote(f'{key}={value}')}" for key, value in settings.items())
+    return " \\\n  ".join(["spark-sql", f"--packages {','.join(_SPARK_PACKAGES)}", *options])
+
+
+def _snowflake(target: _Target) -> str:
+    settings = target.dataset.declaration.snowflake
+    if settings is None or settings.database_name is None:
+        fix = "set linked_database=True" if settings else "give its Environment a SnowflakeExecutor"
+        raise DepotError(target.dataset.identity.label, "it has no linked database in Snowflake", fix=fix)
+    roles = [f"USE ROLE {sql.identifier(role)};" for role in (*settings.reader_roles, *settings.writer_roles)[:1]]
+    table = ".".join(map(sql.identifier, (settings.database_name, target.namespace, _example_table(target))))
+    return "\n".join([*roles, f"SELECT * FROM {table} LIMIT 10;"])
+
+
+def _example_table(target: _Target) -> str:
+    return next((json.loads(table)["name"] for table in target.dataset.properties.tables), "<table>")
+
+
+ENGINES: dict[str, Callable[[_Target], str]] = {
+    "athena": _athena,
+    "duckdb": _duckdb,
+    "pyiceberg": _pyiceberg,
+    "snowflake": _snowflake,
+    "spark": _spark,
+}

@@ -1,0 +1,91 @@
+"""What a command found, and how it reaches the terminal: as text that is never read as markup, or as JSON."""
+
+import json
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+FINE, FINDINGS, COULD_NOT_RUN = 0, 1, 2
+JSON_VERSION = 1
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    style: str = ""
+
+
+@dataclass(frozen=True)
+class Grid:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str | Line]]
+
+
+@dataclass(frozen=True)
+class Report:
+    document: dict[str, Any]
+    """What --json prints."""
+    blocks: Sequence[Line | Grid]
+    exit_code: int = FINE
+    warnings: Sequence[Line] = ()
+    """These go to stderr, so that the rest can be piped."""
+
+
+def show(report: Report, *, as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps({"version": JSON_VERSION, **report.document}, indent=2))
+    else:
+        _print(report.blocks, console())
+    if report.warnings:
+        _print(report.warnings, console(stderr=True))
+
+
+def console(*, stderr: bool = False) -> "Console":
+    # rich takes longer to import than the rest of the command, and --help and --json do without it.
+    from rich.console import Console
+
+    # A pipe has no width, and a folded cell could not be searched for.
+    return Console(stderr=stderr, width=None if (sys.stderr if stderr else sys.stdout).isatty() else 10_000)
+
+
+def printable(text: str) -> str:
+    """Spells out what a terminal would obey."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def duration(seconds: int) -> str:
+    """The two largest units: 90 is "1m 30s"."""
+    parts = [(seconds // 86400, "d"), (seconds // 3600 % 24, "h"), (seconds // 60 % 60, "m"), (seconds % 60, "s")]
+    first = next((index for index, (count, _) in enumerate(parts) if count), 3)
+    return " ".join(f"{count}{unit}" for count, unit in parts[first : first + 2] if count) or "0s"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _print(blocks: Sequence[Line | Grid], target: "Console") -> None:
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    def text(cell: str | Line) -> Text:
+        line = Line(cell) if isinstance(cell, str) else cell
+        return Text(printable(line.text), line.style)
+
+    for block in blocks:
+        if isinstance(block, Line):
+            target.print(text(block), soft_wrap=True)
+            continue
+        table = Table(*(Column(heading, overflow="fold") for heading in block.headings), box=None, pad_edge=False)
+        for row in block.rows:
+            table.add_row(*map(text, row))
+        target.print(table)

@@ -1,0 +1,77 @@
+"""What the transaction function and the two scheduled jobs share: their records, their time, one login, and metrics."""
+
+import math
+import os
+import random
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from depot_runtime.adapters import aws, ssm
+from depot_runtime.adapters.log import log
+from depot_runtime.adapters.snowflake.session import Session, connect
+from depot_runtime.core import metrics
+from depot_runtime.core.errors import DepotError
+from depot_runtime.core.login import Login
+from depot_runtime.core.state import Record
+from depot_runtime.handlers.resource import explain
+
+T = TypeVar("T")
+
+# A deploy is worth a long wait for Snowflake. Here a caller is waiting, or the next run is near.
+_WAIT_SECONDS = 60
+_SECONDS_TO_FINISH = _WAIT_SECONDS + 15
+
+
+class Job(ExitStack):
+    """One invocation. Leaving it logs out of Snowflake."""
+
+    def __init__(self, context: Any, *, seconds: float = math.inf) -> None:
+        super().__init__()
+        left = context.get_remaining_time_in_millis() / 1000
+        seconds = min(seconds, left - min(_SECONDS_TO_FINISH, left / 4))
+        self._end = time.monotonic() + seconds
+        self._session: Session | DepotError | None = None
+        aws.set_deadline(seconds)
+
+    def records(self) -> list[Record]:
+        return ssm.stack_records(os.environ["DEPOT_ENVIRONMENT"], os.environ["DEPOT_STACK_ID"])
+
+    def in_turn(self, work: Sequence[T]) -> Iterator[T]:
+        """In a new order on each run, and each with half of the time left, so that no dataset starves another."""
+        for position, item in enumerate(random.sample(work, len(work)), start=1):
+            aws.set_deadline((self._end - time.monotonic()) / (1 if position == len(work) else 2))
+            yield item
+
+    def snowflake(self) -> Session:
+        """Logs in on first use. A login that failed is not tried again for each dataset."""
+        if self._session is None:
+            login = Login.from_variables(os.environ)
+            login = replace(login, wait_seconds=min(login.wait_seconds, _WAIT_SECONDS))
+            try:
+                self._session = self.enter_context(connect(login))
+            except DepotError as error:
+                self._session = error
+        if isinstance(self._session, DepotError):
+            raise self._session
+        return self._session
+
+
+def log_failure(record: Record, error: Exception, **fields: object) -> None:
+    dataset = record.declaration.dataset
+    log("failed", level="ERROR", dataset=dataset.alias, reason=explain(error, dataset.label).reason, **fields)
+
+
+def emit(record: Record, metric: str, value: int) -> None:
+    """CloudWatch makes a metric of a log line in its embedded format."""
+    dataset = record.declaration.dataset
+    dimensions = metrics.dimensions(dataset.environment, dataset.dataset_id)
+    directive = {
+        "Namespace": metrics.NAMESPACE,
+        "Dimensions": [list(dimensions)],
+        "Metrics": [{"Name": metric, "Unit": "Count"}],
+    }
+    fields: dict[str, Any] = {**dimensions, metric: value, "dataset": dataset.alias}
+    log("metric", _aws={"Timestamp": int(time.time() * 1000), "CloudWatchMetrics": [directive]}, **fields)
