@@ -101,6 +101,8 @@ class Functions:
                 problem = f"the stack's datasets use over {BUCKET_LIMIT} table buckets, more than one role can name"
                 raise DepotError(path, problem, fix="split the stack")
             self._upkeep.rights(key, [allow(_TAG, arns)])
+            if self._environment._executor:
+                self._transaction[1].rights(key, [allow(["s3tables:ListTables"], [bucket.arn])])
         return self.tables.rights(key, [allow(_MANAGE, arns), *policies.key(bucket.key_arn, Access.WRITE)])
 
     def watch(self, bucket: Bucket) -> None:
