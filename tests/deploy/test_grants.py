@@ -1,0 +1,92 @@
+"""What a grantee can really do, with IAM enforced."""
+
+import aws_cdk as cdk
+import pytest
+from aws_cdk import aws_iam as iam
+from botocore.exceptions import ClientError
+from pyiceberg.exceptions import ForbiddenError
+
+import depot_constructs as depot
+from tests.deploy.apps import BUCKET, Platform, count_rows, deployed, package, tables, write_row
+from tests.rig.environment import ACCOUNT
+
+READER, WRITER, OWNER = (f"arn:aws:iam::{ACCOUNT}:role/{name}" for name in ("reader", "writer", "owner"))
+
+
+def role(stack, name):
+    return iam.Role(stack, name, role_name=name, assumed_by=iam.AccountRootPrincipal())
+
+
+def lake_formation_grants(rig):
+    found = rig.client("lakeformation").list_permissions()["PrincipalResourcePermissions"]
+    return {
+        (entry["Principal"]["DataLakePrincipalIdentifier"], kind, target.get("DatabaseName") or target["Name"], each)
+        for entry in found
+        for kind, target in entry["Resource"].items()
+        for each in entry["Permissions"]
+    }
+
+
+def test_a_grant_reaches_its_namespace_and_no_further(rig):
+    platform = Platform()
+    depot.GlueCatalog(platform.stack, "Catalog")
+    orders = platform.dataset(package=package(lines={"id": "long"}))
+    platform.dataset("Next", "orders_private", package=package(salaries={"id": "long"}))
+    jobs = cdk.Stack(platform.app, "Jobs")
+    orders.grant_read(role(jobs, "reader"))
+    orders.grant_write(role(jobs, "writer"))
+    orders.grant_write(role(jobs, "owner"), allow_drop=True)
+    deployed(rig, platform.app)
+
+    write_row(rig, "orders.lines", WRITER)
+    write_row(rig, "orders.scratch", WRITER)
+    assert count_rows(rig, "orders.lines", READER) == 1
+    assert rig.duckdb(BUCKET, READER).sql("SELECT count(*) FROM lake.orders.lines").fetchall() == [(1,)]
+    assert rig.iceberg(BUCKET, READER, service="glue").load_table("orders.lines").current_snapshot()
+    with pytest.raises(ForbiddenError):
+        write_row(rig, "orders.made_by_reader", READER)
+    with pytest.raises(ForbiddenError):
+        rig.iceberg(BUCKET, READER).load_table("orders.lines").transaction().set_properties(a="b").commit_transaction()
+    for grantee in (READER, OWNER):
+        with pytest.raises(ForbiddenError):
+            rig.iceberg(BUCKET, grantee).load_table("orders_private.salaries")
+        with pytest.raises(ForbiddenError):
+            rig.iceberg(BUCKET, grantee).list_tables("orders_private")
+
+    scratch = {"tableBucketARN": BUCKET, "namespace": "orders", "name": "scratch"}
+    with pytest.raises(ClientError, match="AccessDenied"):
+        rig.client("s3tables", WRITER).delete_table(**scratch)
+    rig.client("s3tables", OWNER).delete_table(**scratch)
+    assert tables(rig, "orders") == ["lines"]
+
+
+def test_lake_formation_grants_follow_the_code_from_another_stack(rig):
+    def app(*, read, write):
+        platform = Platform(lake_formation=True)
+        datasets = {name: platform.dataset(name, name) for name in ("orders", "clicks")}
+        reader = role(cdk.Stack(platform.app, "Jobs"), "reader")
+        for name in read:
+            datasets[name].grant_read(reader)
+        for name in write:
+            datasets[name].grant_write(reader)
+        return platform.app
+
+    deployed(rig, app(read=["orders", "clicks"], write=["clicks"]))
+    assert lake_formation_grants(rig) == {
+        (READER, "Database", "orders", "DESCRIBE"),
+        (READER, "Table", "orders", "DESCRIBE"),
+        (READER, "Table", "orders", "SELECT"),
+        (READER, "Database", "clicks", "DESCRIBE"),
+        (READER, "Database", "clicks", "CREATE_TABLE"),
+        (READER, "Table", "clicks", "ALL"),
+    }
+
+    deployed(rig, app(read=["clicks"], write=[]))
+    assert lake_formation_grants(rig) == {
+        (READER, "Database", "clicks", "DESCRIBE"),
+        (READER, "Table", "clicks", "DESCRIBE"),
+        (READER, "Table", "clicks", "SELECT"),
+    }
+
+    deployed(rig, app(read=[], write=[]))
+    assert lake_formation_grants(rig) == set()
