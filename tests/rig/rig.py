@@ -13,7 +13,7 @@ Elsewhere, `with Rig() as rig:`.
     rig.duckdb(bucket_arn, role=...)          # SELECT * FROM lake.<namespace>.<table>
 
     rig.calls("ssm:PutParameter")             # what AWS was asked; rig.custom_requests() for CloudFormation's events
-    rig.configure(throttle=True, concurrency=20)
+    rig.configure(skip_sleeps=True)           # also throttle, concurrency, enforce_iam, function_seconds
     rig.fail("s3tables:TagResource", "InternalServerErrorException", times=2)
 
 Functions run with the host's packages in place of their layers. Services' patches are in tests/rig/aws.
@@ -103,7 +103,9 @@ class Rig:
         enforce_iam: False lets every caller do everything.
         throttle: True holds SSM to 3 writes a second, and makes Lake Formation refuse grants that crowd each other.
         concurrency: how many resources CloudFormation works on at once. At 1, the default, the order is fixed.
-        function_seconds: a cap on every Python function's timeout, for stories in which one retries to its deadline.
+        skip_sleeps: True makes a Python function's sleeps pass at once, for stories in which one retries for long.
+            Leave it off with `throttle`, which goes by the real clock.
+        function_seconds: a cap on every Python function's timeout, including what a handler holds in reserve.
         """
         self._server.command("configure", **settings)
 

@@ -27,6 +27,8 @@ def handler(event, context):
         boto3.client("cloudformation").describe_stack_events(StackName=event["StackId"])
     ):
         time.sleep(0.02)
+    time.sleep(float(properties.get("Sleep", 0)))
+    print("seconds left:", context.get_remaining_time_in_millis() // 1000)
     answer = {
         "Status": "FAILED" if event["RequestType"] in properties.get("Fail", "") else "SUCCESS",
         "Reason": "as asked",
@@ -210,3 +212,11 @@ def test_a_create_that_is_running_when_another_fails_is_deleted_under_an_invente
 
     assert status == "ROLLBACK_COMPLETE"
     assert any(request.startswith("Delete Slow Bare-Slow-") for request in stack.requests())
+
+
+def test_a_skipped_sleep_still_uses_up_the_functions_time(rig):
+    rig.configure(skip_sleeps=True)
+
+    # Really slept, this would outlast the function's 60 seconds.
+    assert Stack(rig).deploy(A=thing("a", Sleep=600)) == "CREATE_COMPLETE"
+    assert "seconds left: -" in rig.logs()

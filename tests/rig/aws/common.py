@@ -11,6 +11,7 @@ class Settings:
     throttle: bool = False
     concurrency: int = 1
     function_seconds: float | None = None
+    skip_sleeps: bool = False
 
 
 settings = Settings()

@@ -77,7 +77,7 @@ class Worker:
         }
         problem = {"errorType": "Sandbox.Timedout", "errorMessage": f"Task timed out after {seconds:.2f} seconds"}
         try:
-            self.connection.send((event, context, time.time() + seconds))
+            self.connection.send((event, context, seconds, settings.skip_sleeps))
             if self.connection.poll(seconds):
                 result = {**self.connection.recv(), "log": self.log.read()}
                 self.busy = False

@@ -2,6 +2,7 @@
 
 import asyncio
 import graphlib
+import time
 
 from ministack.core.responses import now_iso
 from ministack.services.cloudformation import stacks as upstream
@@ -20,6 +21,7 @@ def report(stack, status, reason="", record=None):
         record.update(ResourceStatus=status, ResourceStatusReason=reason, Timestamp=now_iso())
         logical_id, kind = record["LogicalResourceId"], record["ResourceType"]
         physical_id = record["PhysicalResourceId"]
+    time.sleep(0.001)  # The cdk command orders events by their time, in milliseconds.
     upstream._add_event(stack["StackId"], stack["StackName"], logical_id, kind, status, reason, physical_id)
     event = {"stack": stack["StackName"], "logical_id": logical_id, "type": kind, "physical_id": physical_id}
     logs["events"].append({**event, "status": status, "reason": reason})

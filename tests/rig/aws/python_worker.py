@@ -20,9 +20,26 @@ _FROM_LAYERS = ("pyiceberg", "snowflake")
 _SOURCE_ROOT = str(Path(__file__).resolve().parents[3] / "lambdas")
 
 
+class Clock:
+    """Lets a handler's waits pass at once, while the handler still sees the time go by."""
+
+    def __init__(self):
+        self.skips, self._skipped = False, 0.0
+        self._sleep, self._monotonic = time.sleep, time.monotonic
+        time.sleep, time.monotonic = self.sleep, self.monotonic
+
+    def sleep(self, seconds):
+        skipped = max(seconds - 0.005, 0) if self.skips else 0
+        self._skipped += skipped
+        self._sleep(seconds - skipped)
+
+    def monotonic(self):
+        return self._monotonic() + self._skipped
+
+
 def warm_up():
     # No layer holds these, so a handler that needs one must fail here too.
-    sys.modules.update(dict.fromkeys(["aws_cdk", "duckdb", "numpy", "pandas", "pyarrow"]))
+    sys.modules.update(dict.fromkeys(["aws_cdk", "duckdb", "numpy", "pandas", "pyarrow", "pyiceberg_core", "yaml"]))
     import boto3
     import botocore.loaders
     import pyiceberg.catalog.rest
@@ -46,13 +63,15 @@ def serve(connection, code, handler, environment, has_layers, log_path):
     sys.path[:] = [code, *(each for each in sys.path if each != _SOURCE_ROOT)]
     if not has_layers:
         sys.modules.update({name: None for name in sys.modules if name.split(".")[0] in _FROM_LAYERS})
+    clock = Clock()
     with contextlib.suppress(EOFError):
         while True:
-            connection.send(_invoke(handler, *connection.recv()))
+            event, fields, seconds, clock.skips = connection.recv()
+            connection.send(_invoke(handler, event, fields, time.monotonic() + seconds))
 
 
 def _invoke(handler, event, fields, deadline):
-    context = SimpleNamespace(**fields, get_remaining_time_in_millis=lambda: int((deadline - time.time()) * 1000))
+    context = SimpleNamespace(**fields, get_remaining_time_in_millis=lambda: int((deadline - time.monotonic()) * 1000))
     module, name = handler.rsplit(".", 1)
     try:
         function = getattr(importlib.import_module(module.replace("/", ".")), name)
