@@ -52,4 +52,5 @@ class Result:
         return "\n".join(of_resources or [event.reason for event in self.events if event.reason])
 
     def __repr__(self) -> str:
-        return f"<{'ok' if self.ok else 'failed'}, {self.status}: {self.reason or ('' if self.ok else self.output[-2000:])}>"
+        detail = self.reason or ("" if self.ok else self.output[-2000:])
+        return f"<{'ok' if self.ok else 'failed'}, {self.status}: {detail}>"

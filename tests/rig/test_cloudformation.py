@@ -41,17 +41,20 @@ def handler(event, context):
 def provider_app(name, nested=False):
     app = cdk.App()
     stack = cdk.Stack(app, "Story")
+    role = aws_iam.Role(stack, "Role", assumed_by=aws_iam.ServicePrincipal("lambda.amazonaws.com"))
     function = aws_lambda.Function(
         stack,
         "Handler",
         runtime=aws_lambda.Runtime.PYTHON_3_13,
         architecture=aws_lambda.Architecture.ARM_64,
         handler="index.handler",
+        role=role,
         code=aws_lambda.Code.from_inline(PROVIDER_HANDLER),
         timeout=cdk.Duration.minutes(1),
     )
     allowed = stack.format_arn(service="ssm", resource="parameter/allowed/*")
-    function.add_to_role_policy(aws_iam.PolicyStatement(actions=["ssm:PutParameter"], resources=[allowed]))
+    statement = aws_iam.PolicyStatement(actions=["ssm:PutParameter"], resources=[allowed])
+    function.node.add_dependency(aws_iam.ManagedPolicy(stack, "Rights", statements=[statement], roles=[role]))
     provider = custom_resources.Provider(stack, "Provider", on_event_handler=function)
     scope = cdk.NestedStack(stack, "Inner") if nested else stack
     cdk.CustomResource(scope, "Parameter", service_token=provider.service_token, properties={"Name": name})

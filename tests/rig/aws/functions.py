@@ -7,7 +7,6 @@ import multiprocessing
 import multiprocessing.forkserver
 import tempfile
 import threading
-import time
 import zipfile
 from pathlib import Path
 
