@@ -31,6 +31,8 @@ class _Target:
     bucket_arn: str
     region: str
     uri: str
+    s3_endpoint: str | None
+    """Set only when the user's AWS settings name one."""
 
     @property
     def namespace(self) -> str:
@@ -45,6 +47,8 @@ class _Target:
             "rest.sigv4-enabled": "true",
             "rest.signing-name": "s3tables",
             "rest.signing-region": self.region,
+            "client.region": self.region,
+            **({"s3.endpoint": self.s3_endpoint} if self.s3_endpoint else {}),
         }
 
 
@@ -82,6 +86,7 @@ def _target(dataset: Dataset, account: str | None, region: str | None, profile: 
         bucket_arn=f"arn:{assembly.partition(region)}:s3tables:{region}:{account}:{resource}",
         region=region,
         uri=(endpoint or f"https://s3tables.{region}.{domain}").rstrip("/") + "/iceberg",
+        s3_endpoint=os.getenv("AWS_ENDPOINT_URL_S3") or os.getenv("AWS_ENDPOINT_URL"),
     )
 
 
@@ -119,12 +124,19 @@ def _athena(target: _Target) -> str:
 
 
 def _duckdb(target: _Target) -> str:
-    uri = target.uri.replace("'", "''")
+    def text(value: str) -> str:
+        # Unlike Snowflake, DuckDB reads no backslash escapes.
+        return "'" + value.replace("'", "''") + "'"
+
+    secret = f"TYPE s3, PROVIDER credential_chain, REGION {text(target.region)}"
+    if target.s3_endpoint:
+        scheme, _, host = target.s3_endpoint.rstrip("/").rpartition("://")
+        secret += f", ENDPOINT {text(host)}, URL_STYLE 'path', USE_SSL {str(scheme != 'http').lower()}"
     return (
-        f"CREATE OR REPLACE SECRET {CATALOG} (TYPE s3, PROVIDER credential_chain, REGION '{target.region}');\n"
-        f"ATTACH '{target.bucket_arn}' AS {CATALOG} (\n"
-        f"    TYPE iceberg, ENDPOINT '{uri}', SECRET {CATALOG},\n"
-        f"    AUTHORIZATION_TYPE 'sigv4', SIGV4_SERVICE 's3tables', SIGV4_REGION '{target.region}',\n"
+        f"CREATE OR REPLACE SECRET {CATALOG} ({secret});\n"
+        f"ATTACH {text(target.bucket_arn)} AS {CATALOG} (\n"
+        f"    TYPE iceberg, ENDPOINT {text(target.uri)}, SECRET {CATALOG},\n"
+        f"    AUTHORIZATION_TYPE 'sigv4', SIGV4_SERVICE 's3tables', SIGV4_REGION {text(target.region)},\n"
         "    STAGE_CREATE_TABLES false, PURGE_REQUESTED true\n"
         ");\n"
         f'USE {CATALOG}."{target.namespace}";'
