@@ -7,7 +7,7 @@ from typing import Any
 
 from depot_runtime.adapters.lake_formation import LakeFormation
 from depot_runtime.adapters.log import log
-from depot_runtime.adapters.snowflake import read, verify
+from depot_runtime.adapters.snowflake import verify
 from depot_runtime.adapters.snowflake.objects import Objects
 from depot_runtime.adapters.snowflake.session import Session, connect
 from depot_runtime.core import names, recovery
@@ -16,7 +16,6 @@ from depot_runtime.core.login import Login
 from depot_runtime.core.payloads import Access, IntegrationProperties
 from depot_runtime.core.snowflake import plan, refusals
 from depot_runtime.core.snowflake.ids import IntegrationId
-from depot_runtime.core.snowflake.marker import owned_by
 from depot_runtime.handlers import resource
 
 Request = resource.Request[IntegrationProperties]
@@ -95,23 +94,12 @@ def _delete(request: Request) -> None:
         return
     try:
         with connect(Login.from_variables(os.environ)) as session:
-            objects = Objects(session, request.stack, old)
-            if (account := session.account) != issued.account:
-                # Nothing here is this id's. If the dataset lives on here, it goes on using the role's grants.
-                found = read.integration(session, objects.name)
-                keep = (
-                    found.marker.lake_access
-                    if found and found.marker and owned_by(found.marker, objects.owner)
-                    else None
-                )
+            objects, account = Objects(session, request.stack, old), session.account
+            if account == issued.account:
+                keep = objects.remove(issued.generation, rolling_back=request.rolling_back)
             else:
-                steps = plan.teardown(
-                    objects.owner, objects.read(), generation=issued.generation, rolling_back=request.rolling_back
-                )
-                objects.tear_down(steps)
-                if request.rolling_back:
-                    objects.give_back(old.settings.database_name)
-                keep = steps.lake_access
+                # Nothing here is this id's. If the dataset lives on here, it goes on using the role's grants.
+                keep = objects.lake_access()
     except DepotError as error:
         fix = (
             f"{error.fix}. Or abandon the objects: delete the stack with --retain-resources {request.logical_id} "
@@ -121,9 +109,7 @@ def _delete(request: Request) -> None:
     _revoke(request, old, keep=keep)
     if account != issued.account:
         # An update's cleanup goes on past this failure, which is the only way to put the words in the stack's events.
-        problem = (
-            f"its objects are left in Snowflake account {issued.account}, as the executor now logs in to {account}"
-        )
+        problem = f"its objects are left in Snowflake account {issued.account}; the executor now logs in to {account}"
         raise _whole_fix(DepotError(old.dataset.label, problem, fix=f"in {issued.account}, run {_removal(request)}"))
 
 

@@ -8,10 +8,10 @@ from depot_runtime.adapters.log import log
 from depot_runtime.adapters.snowflake import read, share, verify
 from depot_runtime.adapters.snowflake.session import Session, StatementFailed
 from depot_runtime.core.errors import DepotError
-from depot_runtime.core.payloads import IntegrationProperties
+from depot_runtime.core.payloads import Access, IntegrationProperties
 from depot_runtime.core.snowflake import plan, refusals, sql, statements
 from depot_runtime.core.snowflake.marker import Owner, owned_by
-from depot_runtime.core.snowflake.model import own_databases
+from depot_runtime.core.snowflake.model import Integration, own_databases
 from depot_runtime.core.snowflake.plan import Actual, Plan, Teardown
 from depot_runtime.core.state import StackId
 
@@ -44,7 +44,7 @@ class Objects:
         if len(own) > 1:
             problem = f"databases {own[0].name} and {own[1].name} both carry its marker"
             raise DepotError(dataset.label, problem, fix="clear the comment of the one that Depot did not make")
-        ours = integration is not None and owned_by(integration.marker, self.owner)
+        ours = self._is_ours(integration)
         read.require_ownership(self.session, dataset, self.name, exists=ours, database=own[0] if own else None)
         database = read.database(self.session, own[0]) if own else None
         return Actual(integration=integration, database=database, listing=listing)
@@ -71,7 +71,7 @@ class Objects:
             fix = "correct the executor's iam_user_arn, or raise wait_seconds"
             problem = f"Snowflake cannot assume the dataset's role: {last.message}"
             raise DepotError(self.properties.dataset.label, problem, fix=fix) from last
-        if not created and not ((found := read.integration(self.session, self.name)) and found.marker):
+        if not created and not self._is_ours(read.integration(self.session, self.name)):
             role, database = self.session.login.role, self.properties.settings.database_name
             problem = f"catalog integration {self.name} exists, and role {role} cannot see it"
             raise refusals.not_owner(self.properties.dataset, role, self.name, database, problem)
@@ -105,19 +105,28 @@ class Objects:
             verify.discovery(self.session, want.name, dataset.namespace, awaited, new=new)
             share.present_tables(self.session, self.stack, dataset, settings)
 
-    def tear_down(self, steps: Teardown) -> None:
-        if steps.drop_database:
-            self._run(statements.drop_database(steps.drop_database))
-        self._run(steps.alter_integration)
-        if steps.drop_integration:
-            self._drop_integration(patient=steps.drop_database is not None)
+    def remove(self, generation: int, *, rolling_back: bool) -> Access | None:
+        """Serves the Delete of a physical id. Returns what the role must still hold in Lake Formation."""
+        have, name = self.read(), self.properties.settings.database_name
+        if have.integration and not self._is_ours(have.integration):
+            log("spared, as it lacks this dataset's marker", level="WARN", integration=self.name)
+        steps = plan.teardown(self.owner, have, generation=generation, rolling_back=rolling_back)
+        self._tear_down(steps)
+        if rolling_back:
+            self.give_back(name)
+        return steps.lake_access
+
+    def lake_access(self) -> Access | None:
+        """What the dataset's integration in this account, if it has one, needs of Lake Formation."""
+        found = read.integration(self.session, self.name)
+        return found.marker.lake_access if found and found.marker and self._is_ours(found) else None
 
     def unmake(self) -> None:
         """Drops what this call created, and nothing that it found."""
         have, name = self.read(), self.properties.settings.database_name
         database = have.database.name if have.database and have.database.name in self.made else None
-        ours = have.integration is not None and owned_by(have.integration.marker, self.owner)
-        self.tear_down(Teardown(drop_database=database, drop_integration=ours and self.name in self.made))
+        ours = self._is_ours(have.integration)
+        self._tear_down(Teardown(drop_database=database, drop_integration=ours and self.name in self.made))
         self.made.clear()
         self.give_back(name)
 
@@ -125,6 +134,13 @@ class Objects:
         """Returns a database name that is free again to the dataset that made way."""
         if name:
             self._run(plan.give_back(self.owner, name, read.databases(self.session)))
+
+    def _tear_down(self, steps: Teardown) -> None:
+        if steps.drop_database:
+            self._run(statements.drop_database(steps.drop_database))
+        self._run(steps.alter_integration)
+        if steps.drop_integration:
+            self._drop_integration(patient=steps.drop_database is not None)
 
     def _clear(self, have: Actual, *, dropped: str | None) -> list[str]:
         """Drops the integration so that it can be made anew. Returns the roles that people gave USAGE on it."""
@@ -137,6 +153,9 @@ class Objects:
         log("making the catalog integration anew", integration=self.name, roles_with_usage=users)
         self._drop_integration(patient=dropped is not None)
         return users
+
+    def _is_ours(self, integration: Integration | None) -> bool:
+        return integration is not None and owned_by(integration.marker, self.owner)
 
     def _is_linked_to_us(self, database: str) -> bool:
         try:

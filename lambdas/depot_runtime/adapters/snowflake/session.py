@@ -138,6 +138,7 @@ def arguments(login: Login, statement_seconds: int) -> dict[str, Any]:
         "request_timeout": min(wait, _LOGIN_SECONDS),
         "query_timeout": min(wait, statement_seconds),
         "logout_total_timeout_seconds": min(wait, _LOGOUT_SECONDS),
+        "enable_server_session_keep_alive_auto_detection": False,
         "client_store_temporary_credential": False,
         "client_out_of_band_telemetry_enabled": False,
         "session_parameters": {"CLIENT_TELEMETRY_ENABLED": False, "QUOTED_IDENTIFIERS_IGNORE_CASE": False},
@@ -165,16 +166,20 @@ def _open(login: Login, given: dict[str, Any]) -> Any:
     for _ in aws.attempts(login.wait_seconds):
         try:
             return connector.connect(**given)
-        except connector.errors.OperationalError as error:
-            detail = _words(error)
         except connector.errors.Error as error:
-            raise _refusal(login, _words(error)) from error
+            # The connector raises one class for every failed login, so only its words tell the kinds apart.
+            detail = _words(error)
+            if "Invalid Snowflake response" in detail:
+                # Something else answered, as it does for an account that does not exist. Waiting will not help.
+                break
+            if "HTTP request failed" not in detail and not isinstance(error, connector.errors.OperationalError):
+                raise _refusal(login, detail) from error
     raise Unreachable(login, detail)
 
 
 def _refusal(login: Login, message: str) -> LoginRefused:
     user = sql.identifier(login.user)
-    if "role" in message.lower() and "granted" in message.lower():
+    if "specified in the connect string" in message:
         fix = f"run GRANT ROLE {sql.identifier(login.role)} TO USER {user}, or correct the executor's role"
     elif "not allowed to access" in message:
         fix = f"allow the function's address in the network policy of user {user}; a VPC gives it a fixed one"

@@ -2,6 +2,7 @@
 
 from depot_runtime.adapters.snowflake import read
 from depot_runtime.adapters.snowflake.session import Session, StatementFailed
+from depot_runtime.core.errors import DepotError
 from depot_runtime.core.payloads import Identity, SnowflakeSettings
 from depot_runtime.core.snowflake import grants, refusals, statements
 from depot_runtime.core.snowflake.marker import Marker, Owner
@@ -73,6 +74,10 @@ def withdraw(session: Session, have: Database, namespace: str, want: Marker) -> 
         try:
             session.query(statement)
         except StatementFailed as error:
+            if error.denied and " FUTURE " in statement:
+                role = session.login.role
+                fix = f"give role {role} MANAGE GRANTS again, or as SECURITYADMIN run {statement}"
+                raise DepotError("Snowflake", f"role {role} cannot revoke a FUTURE grant", fix=fix) from error
             # A role or table that is gone holds nothing, and an account without the preview has no such setting.
             if not (error.missing or _lacks_preview(error)):
                 raise

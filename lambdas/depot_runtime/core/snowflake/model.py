@@ -1,7 +1,7 @@
 """A dataset's objects in Snowflake. The same classes describe what is wanted and what is there."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from depot_runtime.core import names
 from depot_runtime.core.payloads import CatalogApi, Identity, SnowflakeSettings
@@ -91,11 +91,11 @@ def wanted_integration(
 def wanted_database(stack: StackId, dataset: Identity, settings: SnowflakeSettings) -> Database | None:
     if settings.database_name is None:
         return None
-    marker = Marker(owner=Owner.of(stack, dataset), alias=dataset.alias)
     return Database(
         name=settings.database_name,
-        marker=replace(
-            marker,
+        marker=Marker(
+            owner=Owner.of(stack, dataset),
+            alias=dataset.alias,
             readers=tuple(sorted(set(settings.reader_roles))),
             writers=tuple(sorted(set(settings.writer_roles))),
             cached=settings.metadata_cache_seconds is not None,
