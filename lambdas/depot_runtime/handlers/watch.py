@@ -60,7 +60,7 @@ def _list(record: Record, database: str) -> _Listing:
         # Starting again costs one refresh of each table, and loses none.
         log_failure(record, error)
         cursor = Cursor()
-    listed_at = int(time.time() * 1000)
+    listed_at = _now()
     tables = Namespace(dataset.bucket_arn, dataset.namespace).tables()
     return _Listing(
         record, database, cursor, listed_at, {t.name: int(t.modified_at.timestamp() * 1000) for t in tables}
@@ -88,3 +88,7 @@ def _refresh(job: Job, listing: _Listing) -> int:
 
 def _cursor_name(record: Record) -> str:
     return state.cursor_name(record.declaration.dataset.environment, record.declaration.dataset.dataset_id)
+
+
+def _now() -> int:
+    return int(time.time() * 1000)

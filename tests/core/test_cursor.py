@@ -1,0 +1,74 @@
+from unittest.mock import patch
+
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from depot_runtime.core import codec, cursor, names
+from depot_runtime.core.cursor import Cursor
+
+NOW, MINUTE = 1_800_000_000_000, 60_000
+
+
+def test_the_first_format_reads_as_it_was_written():
+    text = '{"Attempts":1,"Done":["%s"],"Failed":["%s"],"FormatVersion":1,"RetryAt":90,"Through":10}'
+    stored = codec.loads(Cursor, text % (names.digest("done@20"), names.digest("failed")), "cursor")
+
+    assert stored.due({"old": 10, "done": 20, "new": 15, "failed": 5}, 89) == ["new"]
+    assert stored.due({"old": 10, "done": 21, "new": 15, "failed": 5}, 90) == ["new", "done", "failed"]
+
+
+def test_a_commit_on_a_page_that_was_already_read_is_not_hidden_by_a_later_one():
+    listed = {"a": NOW - 9 * MINUTE, "z": NOW + 2000}
+    after = Cursor().advance(listed, NOW, settled=listed, failed=())
+
+    assert after.due({**listed, "a": NOW + 1000}, NOW + MINUTE) == ["a"]
+
+
+def test_thousands_of_tables_fit_the_free_tier_and_come_to_rest():
+    modified = {f"table_{number}": NOW - number for number in range(5000)}
+    state = Cursor().advance(modified, NOW, settled=set(list(modified)[1000:]), failed=set(list(modified)[:1000]))
+    assert len(codec.dumps(state)) < 4096
+
+    refreshed = set()
+    for minute in range(1, 4):
+        due = state.due(modified, NOW + minute * MINUTE)
+        refreshed.update(due)
+        state = state.advance(modified, NOW + minute * MINUTE, settled=set(due), failed=())
+        assert len(codec.dumps(state)) < 4096
+
+    assert refreshed >= set(list(modified)[:1000])
+    assert state.due(modified, NOW + 4 * MINUTE) == []
+
+
+def test_a_table_that_keeps_failing_is_tried_less_and_less_often_until_it_changes():
+    state, modified, tries = Cursor(), {"broken": NOW}, []
+    for minute in range(60):
+        if state.due(modified, NOW + minute * MINUTE):
+            tries.append(minute)
+            state = state.advance(modified, NOW + minute * MINUTE, settled=(), failed={"broken"})
+
+    assert tries == [0, 1, 2, 5, 12, 27, 42, 57]
+    assert state.due({"broken": NOW + 58 * MINUTE}, NOW + 58 * MINUTE) == ["broken"]
+
+
+TABLES = st.sets(st.sampled_from("abcde"))
+RUN = st.tuples(TABLES, TABLES, st.integers(0, 5), st.integers(0, 3), st.booleans())
+
+
+@given(runs=st.lists(RUN, max_size=12))
+@example(runs=[({"a", "b"}, {"a", "b"}, 5, 0, True)] + [(set(), {"a", "b"}, 5, 0, True)] * 4)
+@patch.multiple(cursor, MAX_DONE=2, MAX_FAILED=1)
+def test_no_history_of_failures_timeouts_and_overlaps_loses_a_refresh(runs):
+    modified, waiting, cursors, now = {}, set(), [Cursor()], NOW
+    for commits, broken, time_for, age, saved in runs:
+        now += MINUTE
+        modified |= dict.fromkeys(commits, now - 1)
+        waiting |= commits
+        # An overlapping run starts from an older cursor, and may be the last to write.
+        start = cursors[max(len(cursors) - 1 - age, 0)]
+        tried = set(start.due(modified, now)[:time_for])
+        waiting -= tried - broken
+        if saved:
+            cursors.append(start.advance(modified, now, settled=tried - broken, failed=tried & broken))
+
+    assert waiting <= set(cursors[-1].due(modified, now + 20 * MINUTE))
