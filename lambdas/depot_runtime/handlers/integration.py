@@ -103,14 +103,15 @@ def _delete(request: Request) -> None:
     except DepotError as error:
         fix = (
             f"{error.fix}. Or abandon the objects: delete the stack with --retain-resources {request.logical_id} "
-            f"(an update goes on by itself), and later run {_removal(request)}"
+            f"(an update goes on by itself), and later, as the executor's role, run {_removal(request)}"
         )
         raise _whole_fix(DepotError(error.where, error.problem, fix=fix)) from error
     _revoke(request, old, keep=keep)
     if account != issued.account:
         # An update's cleanup goes on past this failure, which is the only way to put the words in the stack's events.
         problem = f"its objects are left in Snowflake account {issued.account}; the executor now logs in to {account}"
-        raise _whole_fix(DepotError(old.dataset.label, problem, fix=f"in {issued.account}, run {_removal(request)}"))
+        fix = f"in {issued.account}, as the old executor's role, run {_removal(request)}"
+        raise _whole_fix(DepotError(old.dataset.label, problem, fix=fix))
 
 
 def _removal(request: Request) -> str:

@@ -55,7 +55,7 @@ def hidden_database(dataset: Identity, role: str, integration: str, database: st
     return DepotError(
         dataset.label,
         f"database {database} exists, and role {role} cannot see it",
-        fix=f"set another database_name. Only if Depot made it for this dataset, run "
+        fix=f"set another database_name. Only if Depot made it for this dataset, as SECURITYADMIN run "
         f"{_handover(role, integration, database)}",
     )
 
