@@ -12,6 +12,8 @@ from depot_runtime.core.payloads import LakeFormationProperties
 from depot_runtime.handlers.resource import Request, serve, undo_on_failure
 
 _PHYSICAL_ID = "depot-lake-formation:1"
+# A rollback's Delete has only the id from which to learn that the Create turned full-table access on.
+_ID_IF_OPENED = f"{_PHYSICAL_ID}:opened"
 
 SetupRequest = Request[LakeFormationProperties]
 
@@ -32,16 +34,19 @@ def _apply(request: SetupRequest) -> str:
             lake_account.put_registration(plan.registration, exists=account.registration is not None)
         if plan.catalog:
             lake_account.put_catalog(plan.catalog, exists=account.catalog is not None)
-    return _PHYSICAL_ID
+    was_open = account.settings.get("AllowFullTableExternalDataAccess")
+    return request.physical_id or (_PHYSICAL_ID if was_open else _ID_IF_OPENED)
 
 
 def _delete(request: SetupRequest) -> None:
     held = request.properties
-    if request.physical_id != _PHYSICAL_ID:
+    if request.physical_id not in (_PHYSICAL_ID, _ID_IF_OPENED):
         return
     # First, since the roles are about to go, and a dead admin makes every later change to the settings fail.
     lake_account.change_settings(remove=[held.admin_role_arn, held.function_role_arn])
     if request.rolling_back and not held.migrate_from_iam_mode:
+        if request.physical_id == _ID_IF_OPENED:
+            lake_account.change_settings(full_table_access=False)
         # This rollback deletes the registration's role too, so what rests on that role cannot stay.
         with _as_admin(request) as account:
             _remove_own(request, account)
