@@ -73,7 +73,8 @@ def to_drop(declared: Declaration, record: Record | None, *, rolling_back: bool)
     if declared.removal is Removal.DESTROY:
         agreed = record is not None and record.declaration.auto_delete_tables
         return Drop.EVERYTHING if declared.auto_delete_tables and agreed else Drop.UNUSED
-    if declared.removal is Removal.RETAIN_ON_UPDATE_OR_DELETE and rolling_back:
+    # Under RETAIN too: a retry has to delete the namespace that the failed deploy made, and tables would stop that.
+    if declared.management is NamespaceManagement.MANAGED and rolling_back:
         return Drop.UNUSED
     return Drop.NOTHING
 
