@@ -3,6 +3,10 @@
 from datetime import UTC, datetime
 from functools import cache
 
+# Loaded now and not by the first statement that needs them, whose client may have a short timeout.
+import pyiceberg.catalog.rest
+import pyiceberg.io.pyarrow  # noqa: F401
+
 from tests.rig.environment import REGION
 from tests.rig.snowflake import errors
 from tests.rig.snowflake.routes import AssumedRole, DirectRoute, GlueRoute, unless_missing
@@ -13,7 +17,9 @@ _ROUTES = {"AWS_GLUE": GlueRoute, "AWS_S3TABLES": DirectRoute}
 
 class RigCatalog:
     def __init__(self, rig):
-        self._client, self._iceberg = cache(rig.client), cache(rig.iceberg)
+        self._client, self._iceberg = rig.client, cache(rig.iceberg)
+        for service in ("glue", "iam", "lakeformation", "s3tables"):
+            rig.client(service)
 
     def _route(self, integration):
         config = integration.rest_config
