@@ -53,22 +53,25 @@ def grant(grantee: iam.IGrantable, target: Target, access: Access) -> iam.Grant:
         raise DepotError(target.path, problem, fix="grant to a role in the dataset's account, and let it be assumed")
 
     opening = policies.bucket(target.bucket.arn)
-    # An immutable role takes no statement, and answers with something other than its policy.
-    default_policy = principal.add_to_principal_policy(iam.PolicyStatement.from_json(opening)).policy_dependable
+    result = iam.Grant.add_to_principal(grantee=grantee, actions=opening["Action"], resource_arns=opening["Resource"])
     parts = []
     if target.environment._admin_arn:
         parts += _in_lake_formation(principal, site, target, target.environment._admin_arn, access)
-    if isinstance(default_policy, iam.Policy):
-        parts.append(site.once(("grants", principal.node.addr), lambda: _Policies(principal)).add(target, access))
+    if default_policy := next((child for child in principal.node.children if isinstance(child, iam.Policy)), None):
+        parts.append(site.once(("grants", principal.node.addr), lambda: _Policies(site, principal)).add(target, access))
         default_policy.node.add_dependency(*parts)  # So that Grant.apply_before waits for all of it.
-    return iam.Grant.add_to_principal(grantee=grantee, actions=opening["Action"], resource_arns=opening["Resource"])
+    else:
+        # The role is immutable or made outside CDK, and decides for itself what becomes of a statement.
+        for statement in _statements({(target.bucket.name, target.namespace): (target, access)}):
+            principal.add_to_principal_policy(iam.PolicyStatement.from_json(statement))
+    return result
 
 
 class _Policies:
     """One grantee's managed policies, each filled up to IAM's size before the next is begun."""
 
-    def __init__(self, principal: Any) -> None:
-        self._principal = principal
+    def __init__(self, site: Site, principal: Any) -> None:
+        self._site, self._principal = site, principal
         self._pages: list[tuple[iam.CfnManagedPolicy, Entries]] = []
 
     def add(self, target: Target, access: Access) -> CfnResource:
@@ -80,11 +83,11 @@ class _Policies:
         page = next((page for page in self._pages if _size(page[1] | entry) <= POLICY_LIMIT), None)
         policy, entries = page or self._new_page(target)
         entries.update(entry)
-        nag.acknowledge_wildcards(policy, Site.of(policy), _statements(entry))
+        nag.acknowledge_wildcards(policy, self._site, _statements(entry))
         return policy
 
     def _new_page(self, target: Target) -> tuple[iam.CfnManagedPolicy, Entries]:
-        principal = self._principal
+        site, principal = self._site, self._principal
         if len(self._pages) == POLICIES_LIMIT:
             problem = f"the grants to {principal.node.path} no longer fit IAM's {POLICIES_LIMIT} managed policies"
             raise DepotError(target.path, problem, fix="spread the datasets over more roles")
@@ -92,8 +95,8 @@ class _Policies:
         kind = next(kind for kind in ("role", "user", "group") if hasattr(principal, f"{kind}_name"))
         attachment: dict[str, Any] = {f"{kind}s": [getattr(principal, f"{kind}_name")]}
         policy = iam.CfnManagedPolicy(
-            principal,
-            f"DepotAccess{len(self._pages) + 1}",
+            site.stack,
+            f"DepotAccess{names.digest(principal.node.path.removeprefix(site.path))}Part{len(self._pages) + 1}",
             policy_document=resources.late(lambda: policies.document(_statements(entries))),
             **attachment,
         )

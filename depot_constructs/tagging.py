@@ -44,5 +44,6 @@ def table_tags(site: Site, inherited: Mapping[str, str], cost: Mapping[str, str]
     } | dict(cost)
     if len(merged) > tags.LIMIT:
         problem = f"its tables would get {len(merged)} tags, and AWS allows {tags.LIMIT}"
-        raise DepotError(path, problem, fix='leave some out with exclude_resource_types=["AWS::S3Tables::Table"]')
+        fix = 'add some with exclude_resource_types=["AWS::S3Tables::Table", "aws:cdk:stack"]'
+        raise DepotError(path, problem, fix=fix)
     return dict(sorted(merged.items()))

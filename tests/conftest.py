@@ -30,12 +30,6 @@ def rig(_running_rig, monkeypatch):
 
 
 @pytest.fixture
-def strict_rig(rig):
-    """The same account: enforcing IAM costs too little to be worth a second one."""
-    return rig
-
-
-@pytest.fixture
 def snowflake(rig):
     """A fresh Snowflake account whose catalog is the rig. `secret_arn` names the secret with the executor's key."""
     from tests.rig.snowflake import SnowflakeDouble

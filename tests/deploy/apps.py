@@ -62,7 +62,9 @@ def refused(rig, app, *words):
 
 
 def namespaces(rig, bucket=BUCKET):
-    return sorted(n["namespace"][0] for n in rig.client("s3tables").list_namespaces(tableBucketARN=bucket)["namespaces"])
+    return sorted(
+        n["namespace"][0] for n in rig.client("s3tables").list_namespaces(tableBucketARN=bucket)["namespaces"]
+    )
 
 
 def buckets(rig):

@@ -49,7 +49,7 @@ def test_two_engines_keep_their_rows_while_the_package_evolves(rig):
 
 
 def test_tables_carry_the_datasets_tags_and_keep_other_peoples(rig):
-    alias = "Verkäufe \\ o'clock \"{{x}}\""
+    alias = 'Verkäufe \\ o\'clock "{{x}}"'
 
     def app(**tags):
         platform = Platform()

@@ -1,0 +1,148 @@
+import json
+
+import aws_cdk as cdk
+import pytest
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_sqs as sqs
+
+import depot_constructs as depot
+from depot_constructs import DepotError, testing
+from tests.constructs.builders import Lake, actions, resources, statements, waits_for
+
+POLICY, GRANT = "AWS::IAM::ManagedPolicy", "Custom::DepotGrant"
+ENV = {"account": "111122223333", "region": "ap-southeast-2"}
+
+
+def role(scope):
+    return iam.Role(scope, "Role", assumed_by=iam.AccountRootPrincipal())
+
+
+def with_lake_formation():
+    stack = cdk.Stack(testing.app(), "Lake", env=ENV)
+    return Lake(stack, lake_formation_admin=depot.LakeFormationSetup(stack, "LakeFormation").admin_role)
+
+
+def test_dropping_needs_its_own_flag_and_a_key_is_covered():
+    stack = cdk.Stack(testing.app(), "Lake")
+    lake = Lake(stack, location={"encryption_key": kms.Key(stack, "Key")})
+    dataset, stacks = lake.dataset(), [cdk.Stack(lake.app, name) for name in ("Read", "Write", "Drop")]
+    assert dataset.grant_read(role(stacks[0])).success
+    dataset.grant_write(role(stacks[1]))
+    dataset.grant_write(role(stacks[2]), allow_drop=True)
+
+    read, write, drop = (actions(*resources(each, POLICY).values()) for each in stacks)
+    assert {"s3tables:GetTableData", "glue:GetTable", "kms:Decrypt"} <= read < write
+    assert {"s3tables:CreateTable", "glue:UpdateTable", "kms:GenerateDataKey"} <= write - read
+    assert drop - write == {"s3tables:DeleteTable", "s3tables:RenameTable", "glue:DeleteTable"}
+    assert resources(stacks[0], GRANT) == {}
+
+
+@pytest.mark.parametrize(
+    "grantee",
+    [
+        role,
+        lambda scope: iam.Role.from_role_name(scope, "Role", "existing"),
+        lambda scope: iam.User(scope, "User"),
+        lambda scope: lambda_.Function(
+            scope, "Job", runtime=lambda_.Runtime.PYTHON_3_13, handler="a.b", code=lambda_.Code.from_inline("#")
+        ),
+    ],
+)
+def test_a_grant_lives_with_its_grantee_and_can_be_waited_for(grantee):
+    lake = with_lake_formation()
+    jobs = cdk.Stack(lake.app, "Jobs", env=ENV)
+    queue = sqs.Queue(jobs, "Queue")
+    lake.dataset().grant_read(grantee(jobs)).apply_before(queue)
+
+    parts = {*resources(jobs, POLICY), *resources(jobs, GRANT)}
+    assert len(parts) == 2
+    assert parts <= waits_for(resources(jobs), jobs.get_logical_id(queue.node.default_child))
+    assert "Outputs" not in testing.snapshot(lake.stack)
+
+
+def test_fifty_datasets_fit_one_role_in_one_grant():
+    lake = with_lake_formation()
+    reader = role(lake.stack)
+    names = sorted(f"team_{number}_customer_order_history" for number in range(50))
+    for name in names:
+        dataset = lake.dataset(name, name)
+        dataset.grant_read(reader)
+        dataset.grant_write(reader)
+        dataset.grant_read(reader)
+
+    assert lake.only(GRANT)["Properties"]["Namespaces"] == dict.fromkeys(names, "WRITE")
+    policies = list(lake.resources(POLICY).values())
+    writing = [s for policy in policies for s in statements(policy) if "s3tables:PutTableData" in s["Action"]]
+    assert sorted(name for s in writing for name in s["Condition"]["StringEquals"]["s3tables:namespace"]) == names
+    assert len(policies) <= 4
+    for policy in policies:
+        text = json.dumps(policy["Properties"]["PolicyDocument"], separators=(",", ":"))
+        flat = text.replace('{"Fn::Join":["",["arn:",{"Ref":"AWS::Partition"},"', '"arn:aws').replace('"]]}', '"')
+        assert len(flat) <= 6144
+
+
+def test_grants_past_iams_limits_fail_at_synth():
+    lake = Lake()
+    reader = role(lake.stack)
+
+    def grant_many():
+        for number in range(80):
+            lake.dataset(str(number), f"{number}{'x' * 250}").grant_read(reader)
+
+    with pytest.raises(DepotError, match="no longer fit IAM's 10 managed policies"):
+        grant_many()
+
+
+def test_a_role_beside_the_bucket_can_be_granted_a_dataset_of_a_later_stack():
+    lake = with_lake_formation()
+    team = cdk.Stack(lake.app, "Team", env=ENV)
+    lake.dataset(scope=team).grant_read(role(lake.stack))
+
+    assert (len(resources(team, GRANT)), team.dependencies, lake.stack.dependencies) == (1, [lake.stack], [])
+
+
+def test_moving_an_imported_role_keeps_its_lake_formation_grant():
+    ids = []
+    for construct_id in ("Before", "After"):
+        lake = with_lake_formation()
+        lake.dataset().grant_read(iam.Role.from_role_name(lake.stack, construct_id, "analysts"))
+        ids.append(list(lake.resources(GRANT)))
+
+    assert ids[0] == ids[1] != []
+
+
+def test_an_immutable_role_gets_lake_formation_grants_and_no_policy():
+    lake = with_lake_formation()
+    lake.dataset().grant_read(iam.Role.from_role_name(lake.stack, "Role", "analysts", mutable=False))
+
+    assert (lake.resources(POLICY), len(lake.resources(GRANT))) == ({}, 1)
+
+
+@pytest.mark.parametrize(
+    ("grantee", "words"),
+    [
+        (lambda scope: iam.AccountPrincipal("444455556666"), "not an IAM role, user or group"),
+        (lambda scope: iam.Role.from_role_arn(scope, "R", "arn:aws:iam::444455556666:role/r"), "another account"),
+        (lambda scope: iam.Group(scope, "Group"), "Lake Formation cannot grant"),
+    ],
+)
+def test_a_grant_that_could_not_work_fails_at_synth(grantee, words):
+    lake = with_lake_formation()
+
+    with pytest.raises(DepotError, match=words):
+        lake.dataset().grant_read(grantee(lake.stack))
+
+
+def test_the_lake_formation_admin_trusts_depots_functions_and_cannot_change_settings():
+    lake = with_lake_formation()
+
+    admin = lake.resources()["DepotLakeFormationAdminRole"]
+    assert admin["Properties"]["RoleName"] == "depot-lake-formation-admin-ap-southeast-2"
+    (trust,) = admin["Properties"]["AssumeRolePolicyDocument"]["Statement"]
+    assert ":role/depot/deploy/*" in json.dumps(trust["Condition"]["ArnLike"]["aws:PrincipalArn"])
+    assert "lakeformation:GrantPermissions" in actions(admin)
+    assert not any("Put" in action or "Register" in action for action in actions(admin))
+    with pytest.raises(DepotError, match="keep one LakeFormationSetup or one GlueCatalog"):
+        depot.GlueCatalog(cdk.Stack(lake.app, "Other", env=ENV), "Catalog")

@@ -1,0 +1,70 @@
+import json
+import runpy
+from pathlib import Path
+
+import aws_cdk as cdk
+import pytest
+
+import depot_constructs as depot
+from depot_constructs import DepotError, testing
+from tests.constructs.builders import Lake, resources
+
+
+def full_stack(count, **options):
+    stack = cdk.Stack(testing.app(), "Lake")
+    lake = Lake(stack, snowflake={}, lake_formation_admin=depot.LakeFormationSetup(stack, "Setup").admin_role)
+    for number in range(count):
+        lake.dataset(f"Dataset{number}", f"team.dataset{number}", **options)
+    return lake
+
+
+def test_eighty_datasets_with_snowflake_fit_one_stack():
+    lake = full_stack(80, s3tables={"snowflake": {"refresh_on_commit": True, "reader_roles": ["ANALYST"]}})
+
+    template = Path(lake.app.synth().get_stack_by_name("Lake").template_full_path)
+
+    assert 400 < len(json.loads(template.read_text())["Resources"]) <= 500
+    assert template.stat().st_size < 800_000  # From there on CDK warns.
+
+
+def test_too_many_resources_says_to_split_the_stack_and_nested_stacks_do_not_count():
+    def with_queues(scope):
+        lake = full_stack(1)
+        holder = scope(lake.stack)
+        for number in range(460):
+            cdk.CfnResource(holder, f"Queue{number}", type="AWS::SQS::Queue")
+        return lake.app
+
+    assert with_queues(lambda stack: cdk.NestedStack(stack, "Nested")).synth().stacks
+    with pytest.raises(RuntimeError, match=r"has 5\d\d resources.*split the stack"):
+        with_queues(lambda stack: stack).synth()
+
+
+def test_too_large_a_template_says_to_split_the_stack():
+    table = depot.Table(name="wide", columns={f"column_{number:040}": "long" for number in range(1500)})
+
+    with pytest.raises(RuntimeError, match=r"1,000,000 bytes.*split the stack"):
+        full_stack(12, package=depot.Package(name="p", version="1", tables=[table])).app.synth()
+
+
+def test_too_many_buckets_says_to_split_the_stack():
+    lake = Lake()
+
+    def add_buckets():
+        for number in range(13):
+            location = lake.location(f"Location{number}", table_bucket_name=f"bucket-{number}")
+            lake.dataset(f"Dataset{number}", f"dataset{number}", location=location)
+
+    with pytest.raises(DepotError, match=r"Dataset12: .*split the stack"):
+        add_buckets()
+
+
+def test_adding_a_dataset_to_a_team_moves_no_other():
+    build = runpy.run_path(str(Path(__file__).parents[2] / "examples/many_teams.py"))["build"]
+    before, after = testing.app(), testing.app()
+    build(before, {"Sales": {"B": "b"}, "Web": {"C": "c"}})
+    build(after, {"Sales": {"A": "a", "B": "b"}, "Web": {"C": "c"}})
+
+    for name in ("Platform", "Web"):
+        assert resources(before.node.find_child(name)) == resources(after.node.find_child(name))
+    assert resources(before.node.find_child("Sales")).keys() < resources(after.node.find_child("Sales")).keys()
