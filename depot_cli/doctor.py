@@ -79,7 +79,7 @@ class _Doctor:
             return chain
         if declaration.management is NamespaceManagement.MANAGED:
             chain.check("pin", links.pin(record))
-        if chain.check("namespace", links.namespace(record)):
+        if exists := chain.check("namespace", links.namespace(record)):
             chain.check("tags", links.table_tags(record))
         if declaration.snowflake is None:
             return chain
@@ -90,7 +90,7 @@ class _Doctor:
         theirs = ["integration"]
         if integration := status["integration"]:
             chain.check("role", links.role(record, integration))
-            if declaration.snowflake.catalog_api is CatalogApi.AWS_GLUE:
+            if exists and declaration.snowflake.catalog_api is CatalogApi.AWS_GLUE:
                 chain.check("lake-formation", links.lake(record, integration))
             theirs.append("access")
         theirs += ["database"] if declaration.snowflake.database_name else []

@@ -85,17 +85,16 @@ def role(record: Record, integration: Mapping[str, Any]) -> Problems:
 def lake(record: Record, integration: Mapping[str, Any]) -> Problems:
     dataset, settings = record.declaration.dataset, record.declaration.snowflake
     as_caller = lake_formation.LakeFormation(None)
-    for problem in lake_setup.problems(as_caller.account(dataset.bucket_arn), None):
-        yield problem, "deploy depot.LakeFormationSetup anew in this account and region"
+    account = as_caller.account(dataset.bucket_arn)
+    for problem in lake_setup.problems(account, None):
+        yield problem, "restore that in Lake Formation, or deploy depot.LakeFormationSetup if the account has none"
     needed = lake_formation.permissions(Access.WRITE if settings and settings.writable else Access.READ)
     for kind, held in as_caller.held(integration["role_arn"], dataset.bucket, dataset.namespace).items():
         if "ALL" not in held and (missing := sorted(needed[kind] - held)):
+            _require_admin(account)
             target = "the namespace" if kind == "Database" else "all tables of the namespace"
-            yield (
-                f'{integration["role_arn"]} lacks {", ".join(missing)} on {target} "{dataset.namespace}"',
-                "deploy a change to the dataset's Snowflake settings, which grants it again. Lake Formation shows "
-                "another's grants only to an admin, so first check that you are one",
-            )
+            problem = f'{integration["role_arn"]} lacks {", ".join(missing)} on {target} "{dataset.namespace}"'
+            yield problem, "deploy a change to the dataset's Snowflake settings, which grants it again"
 
 
 def orphaned_pins(records: list[Record], environment: str | None) -> Problems:
@@ -113,6 +112,17 @@ def orphaned_pins(records: list[Record], environment: str | None) -> Problems:
                 f'the pin of "{found.alias}" has no record, so the scheduled jobs pass that dataset by',
                 f"unless a deploy is running, deploy a change to the dataset's tags or tables; if it is gone, {fix}",
             )
+
+
+def _require_admin(account: lake_setup.Account) -> None:
+    """Lake Formation leaves out of a listing what the caller may not see, so only an admin can tell that it is gone."""
+    caller = aws.retry(aws.client("sts").get_caller_identity)["Arn"]
+    admins = [*account.admins, *(a["DataLakePrincipalIdentifier"] for a in account.settings.get("ReadOnlyAdmins", []))]
+    # A session's ARN has its role's name, and not its path.
+    role_name = caller.split("/")[1] if ":assumed-role/" in caller else None
+    if not any(arn == caller or (":role/" in arn and arn.rpartition("/")[2] == role_name) for arn in admins):
+        problem = f"the role's grants are missing or hidden from {caller}, which is no data lake admin"
+        raise DepotError("Lake Formation", problem, fix="run this as a data lake admin; a read-only one is enough")
 
 
 def _missing_actions(record: Record, role_name: str) -> list[str]:

@@ -1,5 +1,6 @@
 """What a command found, and how it reaches the terminal: as text that is never read as markup, or as JSON."""
 
+import io
 import json
 import re
 import sys
@@ -41,6 +42,10 @@ class Report:
 
 
 def show(report: Report, *, as_json: bool) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # Python would give a pipe the locale's encoding, which may lack an alias's letters.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     if as_json:
         click.echo(json.dumps({"version": JSON_VERSION, **report.document}, indent=2))
     else:

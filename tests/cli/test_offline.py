@@ -62,6 +62,14 @@ def test_an_alias_is_never_read_as_markup_and_a_terminal_obeys_nothing_in_it(app
     assert "\\x1b[2J" in run("connect", "\x1b[2J", "duckdb", "--app", app).stderr
 
 
+def test_a_pipe_gets_utf_8_whatever_the_locale(app):
+    command = [sys.executable, "-c", "from depot_cli.main import main; main()", "ls", "--app", app]
+
+    result = subprocess.run(command, env={**os.environ, "PYTHONIOENCODING": "ascii"}, capture_output=True, check=True)
+
+    assert HOSTILE in result.stdout.decode()
+
+
 def test_no_color_is_honoured(app):
     terminal = {"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": None}
 
