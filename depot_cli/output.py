@@ -58,7 +58,7 @@ def console(*, stderr: bool = False) -> "Console":
     # rich takes longer to import than the rest of the command, and --help and --json do without it.
     from rich.console import Console
 
-    # A pipe has no width, and a folded cell could not be searched for.
+    # A pipe has no width, and a script wants one line for each row.
     return Console(stderr=stderr, width=None if (sys.stderr if stderr else sys.stdout).isatty() else 10_000)
 
 
@@ -79,7 +79,7 @@ def count(number: int, noun: str) -> str:
 
 
 def _print(blocks: Sequence[Line | Grid], target: "Console") -> None:
-    from rich.table import Column, Table
+    from rich.table import Table
     from rich.text import Text
 
     def text(cell: str | Line) -> Text:
@@ -90,7 +90,17 @@ def _print(blocks: Sequence[Line | Grid], target: "Console") -> None:
         if isinstance(block, Line):
             target.print(text(block), soft_wrap=True)
             continue
-        table = Table(*(Column(heading, overflow="fold") for heading in block.headings), box=None, pad_edge=False)
-        for row in block.rows:
-            table.add_row(*map(text, row))
-        target.print(table)
+        rows = [list(map(text, row)) for row in block.rows]
+        columns = zip(map(text, block.headings), *rows, strict=True)
+        if sum(max(cell.cell_len for cell in column) + 2 for column in columns) - 2 <= target.width:
+            table = Table(*block.headings, box=None, pad_edge=False)
+            for row in rows:
+                table.add_row(*row)
+            target.print(table)
+            continue
+        # Names folded into narrow columns can be neither read nor copied, so each row becomes a list.
+        indent = max(map(len, block.headings))
+        for name, *cells in rows:
+            target.print(name, soft_wrap=True)
+            for heading, cell in zip(block.headings[1:], cells, strict=True):
+                target.print(Text.assemble((f"  {heading:{indent}}  ", "dim"), cell), soft_wrap=True)

@@ -9,6 +9,7 @@ import sys
 import aws_cdk as cdk
 import pytest
 from aws_cdk import aws_iam as iam
+from rich.console import Console
 
 import depot_constructs as depot
 from depot_cli import listing, output
@@ -68,6 +69,12 @@ def test_a_pipe_gets_utf_8_whatever_the_locale(app):
     result = subprocess.run(command, env={**os.environ, "PYTHONIOENCODING": "ascii"}, capture_output=True, check=True)
 
     assert HOSTILE in result.stdout.decode()
+
+
+def test_a_narrow_terminal_gets_whole_names(app, monkeypatch):
+    monkeypatch.setattr(output, "console", lambda: Console(width=80))
+
+    assert "\n  Snowflake database  PROD_SALES_ORDERS\n" in run("ls", "--app", app).stdout
 
 
 def test_no_color_is_honoured(app):

@@ -121,6 +121,7 @@ def test_refresh_goes_in_batches_and_reports_each_table_that_it_could_not_do(wor
     finally:
         for table in "abc":
             world.rig.client("s3tables").delete_table(tableBucketARN=BUCKET_ARN, namespace="odd", name=table)
+    assert "1/1" in run("refresh", ORDERS, env={"FORCE_COLOR": "1", "TERM": "xterm"}).stderr
     assert 'Fix: did you mean "orders"?' in run("refresh", ORDERS, "order").stdout
     assert run("refresh", ORDERS, 'a"; DROP').exit_code == run("refresh", "nothing").exit_code == 2
 
