@@ -1,6 +1,7 @@
 """Reads the datasets and Snowflake logins of an app from its cloud assembly."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -159,6 +160,8 @@ def _resolve(value: Any, stack: Stack) -> Any:
     match value:
         case {"Fn::Join": [str(separator), list(parts)]}:
             return separator.join(str(_resolve(part, stack)) for part in parts)
+        case {"Fn::Sub": str(text)}:
+            return re.sub(r"\$\{(.*?)\}", lambda name: str(_resolve({"Ref": name[1]}, stack)), text)
         case {"Ref": "AWS::AccountId"}:
             return stack.account
         case {"Ref": "AWS::Region"}:

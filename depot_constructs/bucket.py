@@ -1,16 +1,21 @@
 """A table bucket, which several locations may share."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING
 
 from aws_cdk import RemovalPolicy
 from aws_cdk import aws_iam as iam
-from aws_cdk import aws_kms as kms
 from aws_cdk import aws_s3tables as s3tables
 from constructs import Construct
 
 from depot_constructs.checks import Checks
 from depot_constructs.registry import Site
 from depot_runtime.core import names
+
+if TYPE_CHECKING:
+    from aws_cdk import aws_kms as kms
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +29,7 @@ class BucketSettings:
     unreferenced_days: int | None
     noncurrent_days: int | None
 
-    def differences(self, other: "BucketSettings") -> list[str]:
+    def differences(self, other: BucketSettings) -> list[str]:
         return [field.name for field in fields(self) if self._value(field.name) != other._value(field.name)]
 
     def _value(self, name: str) -> object:
@@ -38,8 +43,8 @@ class Bucket:
     arn: str
     """Computed from the name, so that no stack exports it and no guard waits for the bucket."""
     key_arn: str | None
-    resource: s3tables.CfnTableBucket | None = None
-    """None for a bucket made elsewhere."""
+    resources: tuple[s3tables.CfnTableBucket, ...] = ()
+    """What to wait for: nothing for a bucket made elsewhere."""
     site: Site | None = None
 
 
@@ -49,7 +54,7 @@ def create(scope: Construct, name: str, settings: BucketSettings) -> Bucket:
     resource = s3tables.CfnTableBucket(scope, "Bucket", table_bucket_name=name)
     resource.override_logical_id(f"DepotBucket{names.digest(name)}")
     resource.apply_removal_policy(settings.removal_policy)
-    resource.node.add_dependency(Checks.of(site).gate)
+    resource.node.add_dependency(Checks.of(site).all)
     if key:
         resource.encryption_configuration = s3tables.CfnTableBucket.EncryptionConfigurationProperty(
             sse_algorithm="aws:kms", kms_key_arn=key.key_arn
@@ -72,4 +77,4 @@ def create(scope: Construct, name: str, settings: BucketSettings) -> Bucket:
             unreferenced_days=settings.unreferenced_days,
             noncurrent_days=settings.noncurrent_days,
         )
-    return Bucket(name=name, arn=arn, key_arn=key.key_arn if key else None, resource=resource, site=site)
+    return Bucket(name=name, arn=arn, key_arn=key.key_arn if key else None, resources=(resource,), site=site)

@@ -2,13 +2,15 @@
 
 import jsii
 from aws_cdk import CfnResource, NestedStack
-from constructs import IConstruct, IValidation
+from constructs import DependencyGroup, IConstruct, IValidation
 
 from depot_constructs import resources
 from depot_constructs.registry import Site
 
 RESOURCE_LIMIT = 500
 TEMPLATE_LIMIT = 1_000_000
+_FEW_DATASETS = 20
+"""Counting resources loads a Python module for each kind of construct. With so few, CDK's own check is left to it."""
 _SPLIT = "Fix: split the stack, by putting new datasets in another one (docs/scale.md)"
 
 
@@ -18,24 +20,24 @@ class Checks:
 
     def __init__(self, site: Site) -> None:
         self._site = site
-        self.gate = CfnResource(site.stack, "DepotChecks", type="AWS::CloudFormation::WaitConditionHandle")
-        self._node = resources.always_delete(self.gate).node
-        self._template_bytes = 0
+        self.all = DependencyGroup()
+        self.gate = resources.Disposable(site.stack, "DepotChecks", type="AWS::CloudFormation::WaitConditionHandle")
+        """Done when all are. Namespaces wait for this, since each naming every guard would fill the template."""
+        self.gate.node.add_dependency(self.all)
+        self._datasets = self._template_bytes = 0
         site.stack.node.add_validation(self)
 
     @staticmethod
     def of(site: Site) -> "Checks":
         return site.once("checks", lambda: Checks(site))
 
-    def add(self, check: CfnResource) -> None:
-        self._node.add_dependency(check)
-
     def add_dataset(self, package_bytes: int, *, snowflake: bool) -> None:
         """Counts the least that a dataset adds to the template. CDK itself warns as the exact size nears the limit."""
-        self._template_bytes += package_bytes + (6000 if snowflake else 1500)
+        self._datasets += 1
+        self._template_bytes += package_bytes + (4500 if snowflake else 1500)
 
     def validate(self) -> list[str]:
-        if (count := _count_resources(self._site.stack)) > RESOURCE_LIMIT:
+        if self._datasets > _FEW_DATASETS and (count := _count_resources(self._site.stack)) > RESOURCE_LIMIT:
             return [f"the stack has {count} resources, and CloudFormation takes {RESOURCE_LIMIT}. {_SPLIT}"]
         if self._template_bytes > TEMPLATE_LIMIT:
             return [f"the template is over CloudFormation's {TEMPLATE_LIMIT:,} bytes. {_SPLIT}"]

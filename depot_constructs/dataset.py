@@ -1,23 +1,21 @@
 """The construct that teams declare."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jsii
 from aws_cdk import (
     Annotations,
-    AspectPriority,
-    Aspects,
     CfnResource,
     Duration,
     ITaggableV2,
     RemovalPolicy,
     TagManager,
-    TagType,
 )
-from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
@@ -25,6 +23,7 @@ from depot_constructs import config, dataset_config, grants, resources, snowflak
 from depot_constructs.checks import Checks
 from depot_constructs.dataset_config import S3TablesConfig
 from depot_constructs.environment import Environment, site_for
+from depot_constructs.finishing import finish_with
 from depot_constructs.functions import Functions
 from depot_constructs.location import S3TablesLocation
 from depot_constructs.namespace import Namespace
@@ -43,6 +42,9 @@ from depot_runtime.core.payloads import (
 )
 from depot_runtime.core.tables.spec import TableSpec
 from depot_runtime.core.tables.warnings import engine_warnings
+
+if TYPE_CHECKING:
+    from aws_cdk import aws_cloudwatch as cloudwatch
 
 PACKAGE_LIMIT = 100_000
 """Characters of JSON. An update sends the old and the new package in one Lambda event, which holds 256 KB."""
@@ -77,9 +79,9 @@ class Dataset(Construct):
         auto_delete_tables: bool = False,
     ) -> None:
         super().__init__(scope, id)
-        self._tag_manager = TagManager(TagType.MAP, "AWS::S3Tables::Table")
-        path = self._path = self.node.path
-        site = self._site = site_for(self, environment, path)
+        node = self.node
+        path = self._path = node.path
+        site = self._site = site_for(scope, environment, path)
         self._environment, self._functions = environment, Functions.of(site, environment)
         s3, given_snowflake = dataset_config.checked(s3tables, path)
         managed = s3.namespace_management is NamespaceManagement.MANAGED
@@ -93,28 +95,27 @@ class Dataset(Construct):
             settings = snowflake.settings_for(
                 self, site=site, path=path, executor=executor, dataset=dataset, given=given_snowflake, tables=tables
             )
-        cost_tags = tagging.CostTags(tags.cost_tags(dataset, location.name))
         self._declared = Declaration(
             dataset=dataset,
             path=path.removeprefix(f"{site.path}/"),
             management=s3.namespace_management,
+            removal=Removal[policy.name] if managed else None,
             auto_delete_tables=auto_delete_tables,
-            tags=dict(cost_tags.values),
+            tags=tags.cost_tags(dataset, location.name),
             snowflake=settings,
             transaction_function=self._functions.transaction_name if executor else None,
         )
 
-        first = [bucket.resource] if bucket.resource else []
         self._namespace = None
         if managed:
             self._namespace = Namespace(
                 self, site=site, path=path, functions=self._functions, dataset=dataset, bucket=bucket, policy=policy
             )
-            self._namespace.node.add_dependency(*first, *self._namespace.waits_for)
         self._resource = self._tables_resource(tables, manage=managed or bool(s3.manage_tables))
-        before_tables = [self._namespace] if self._namespace else [*first, Checks.of(site).gate]
-        self._resource.node.add_dependency(self._functions.serve(bucket, path), *before_tables)
-        cost_tags.skip += [self, self._resource, *before_tables]
+        first = [self._namespace] if self._namespace else [*bucket.resources, Checks.of(site).gate]
+        self._resource.node.add_dependency(self._functions.serve(bucket, path), *first)
+        self._tags = tagging.DatasetTags(site, node, path, self._declared.tags)
+        self._tags.own += [self, self._resource, *filter(None, [self._namespace])]
 
         self._snowflake = None
         if executor and settings:
@@ -128,10 +129,11 @@ class Dataset(Construct):
                 settings=settings,
                 tables=tables,
                 retained=managed and policy is RemovalPolicy.RETAIN,
+                after=self._resource,
+                tags=self._tags.initial,
             )
-            self._snowflake._integration.node.add_dependency(self._resource)
-            cost_tags.skip.append(self._snowflake._integration)
-        Aspects.of(self).add(cost_tags, priority=AspectPriority.MUTATING)
+            self._tags.own += [self._snowflake._role, self._snowflake._integration]
+        finish_with(site, self._finish)
 
     @property
     def dataset_id(self) -> str:
@@ -156,7 +158,7 @@ class Dataset(Construct):
     @property
     def cdk_tag_manager(self) -> TagManager:
         """Collects what `Tags.of` gives the dataset, for its tables."""
-        return self._tag_manager
+        return self._tags.manager
 
     @property
     def refresh_function_arn(self) -> str:
@@ -239,33 +241,39 @@ class Dataset(Construct):
             problem = f"its package takes {size:,} characters of JSON, and the limit is {PACKAGE_LIMIT:,}"
             raise DepotError(self._path, problem, fix="split the package over several datasets")
         Checks.of(self._site).add_dataset(size, snowflake=self._declared.snowflake is not None)
-        late = {"Declaration": resources.late(self._declaration)}
+        late = {}
         namesakes: set[str] = self._site.once(("alias", names.alias_key(self.alias)), set)
         namesakes.add(self.dataset_id)
         if self._namespace is None:
             late["Namesakes"] = resources.late(lambda: sorted(namesakes - {self.dataset_id}))
         return resources.custom_resource(
-            self,
-            "Tables",
+            self._site,
+            f"DepotTables{self.dataset_id}",
+            at=(self, "Tables"),
             type=TABLES_TYPE,
-            logical_id=f"DepotTables{self.dataset_id}",
             token=self._functions.tables.service_token(),
             properties=TablesProperties(declaration=self._declared, tables=schemas, manage_tables=manage),
             **late,
         )
 
-    def _declaration(self) -> Any:
+    def _finish(self) -> object:
+        """Writes into the declaration what Aspects have changed."""
         removal = self._namespace.effective_removal() if self._namespace else None
         declaration = replace(
             self._declared,
             removal=removal,
             auto_delete_tables=self._declared.auto_delete_tables and removal is Removal.DESTROY,
-            tags=tagging.table_tags(self._site, self._tag_manager.tag_values(), self._declared.tags, self._path),
+            tags=self._tags.finish(),
         )
         if len(codec.dumps(declaration)) + _RECORD_SLACK > state.VALUE_LIMIT:
             problem = f"its tags, roles and table settings pass the {state.VALUE_LIMIT:,} characters of its SSM record"
             raise DepotError(self._path, problem, fix="give it fewer or shorter ones")
-        return codec.encode(declaration)
+        if declaration == self._declared:
+            return None
+        encoded = codec.encode(declaration)
+        changed = {key: encoded[key] for key in ("Removal", "AutoDeleteTables", "Tags") if key in encoded}
+        self._resource.add_property_override("Declaration", changed)
+        return [value for value in declaration.tags.values() if config.is_token(value)]
 
     def _grant(self, grantee: iam.IGrantable, access: Access) -> iam.Grant:
         target = grants.Target(
@@ -279,7 +287,9 @@ class Dataset(Construct):
         return grants.grant(grantee, target, access)
 
     def _metric(self, name: str, statistic: str, period: Duration, options: Mapping[str, Any]) -> cloudwatch.Metric:
-        return cloudwatch.Metric(
+        from aws_cdk.aws_cloudwatch import Metric  # Here, since most apps never pay for loading that module.
+
+        return Metric(
             namespace=metrics.NAMESPACE,
             metric_name=name,
             dimensions_map=metrics.dimensions(self._environment.name, self.dataset_id),

@@ -1,10 +1,11 @@
 """The settings that a group of datasets shares."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aws_cdk import RemovalPolicy
-from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
@@ -17,6 +18,9 @@ from depot_constructs.registry import Site
 from depot_runtime.core import names
 from depot_runtime.core.errors import DepotError
 from depot_runtime.core.payloads import CatalogApi
+
+if TYPE_CHECKING:
+    from aws_cdk import aws_ec2 as ec2
 
 
 class Environment(Construct):
@@ -84,7 +88,7 @@ class Environment(Construct):
             fix = "pass LakeFormationSetup's admin_role, or iam.Role.from_role_arn(...)"
             raise DepotError(path, f"lake_formation_admin is {role!r}, but must be a role", fix=fix)
         if isinstance(role.node.scope, LakeFormationSetup):
-            self._site.require_same_place(Site.of(role), path, "lake_formation_admin")
+            self._site.require_same_place(Site.of(role.node.scope), path, "lake_formation_admin")
             return default_admin_arn(self._site)  # Computed, so that the role's stack exports nothing.
         return role.role_arn
 

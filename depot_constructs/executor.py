@@ -1,19 +1,24 @@
 """How Depot logs in to Snowflake."""
 
+from __future__ import annotations
+
 import ipaddress
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from aws_cdk import aws_iam as iam
-from aws_cdk import aws_secretsmanager as secretsmanager
 
 from depot_constructs import config
 from depot_runtime.core import names
 from depot_runtime.core.errors import DepotError, shorten
 from depot_runtime.core.login import Login
 from depot_runtime.core.payloads import CatalogApi, PreflightCheck
+
+if TYPE_CHECKING:
+    from aws_cdk import aws_secretsmanager as secretsmanager
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,12 +31,12 @@ class SnowflakeAuth:
     """Set by `workload_identity`."""
 
     @classmethod
-    def key_pair(cls, secret: secretsmanager.ISecret) -> "SnowflakeAuth":
+    def key_pair(cls, secret: secretsmanager.ISecret) -> SnowflakeAuth:
         """The secret holds the private key as PEM, or JSON with `private_key` and an optional `passphrase`."""
         return cls(secret=secret)
 
     @classmethod
-    def workload_identity(cls, role: iam.IRole) -> "SnowflakeAuth":
+    def workload_identity(cls, role: iam.IRole) -> SnowflakeAuth:
         """No key is stored: Depot's functions assume the role that the Snowflake user's WORKLOAD_IDENTITY names."""
         return cls(role=role)
 

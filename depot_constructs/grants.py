@@ -97,10 +97,11 @@ class _Policies:
         policy = iam.CfnManagedPolicy(
             site.stack,
             f"DepotAccess{names.digest(principal.node.path.removeprefix(site.path))}Part{len(self._pages) + 1}",
-            policy_document=resources.late(lambda: policies.document(_statements(entries))),
+            policy_document=resources.late(lambda: site.compact(policies.document(_statements(entries)))),
             **attachment,
         )
-        self._pages.append((resources.always_delete(policy), entries))
+        resources.always_delete(policy)
+        self._pages.append((policy, entries))
         return self._pages[-1]
 
 
@@ -142,10 +143,9 @@ def _in_lake_formation(principal: Any, site: Site, target: Target, admin: str, a
         namespaces: dict[str, Access] = {}
         function = Functions.of(home, target.environment).grant
         resource = resources.custom_resource(
-            home.stack,
+            home,
             id,
             type=GRANT_TYPE,
-            logical_id=id,
             token=function.service_token(),
             properties=GrantProperties(principal_arn=arn, bucket=target.bucket.name, lake_formation_admin=admin),
             Namespaces=resources.late(lambda: codec.encode(dict(sorted(namespaces.items())))),

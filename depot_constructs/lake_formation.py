@@ -118,10 +118,10 @@ class LakeFormationSetup(Construct):
             ],
         )
         resource = resources.custom_resource(
-            self,
-            "Resource",
+            site,
+            "DepotLakeFormationSetup",
+            at=(self, "Resource"),
             type=LAKE_FORMATION_TYPE,
-            logical_id="DepotLakeFormationSetup",
             token=function.service_token(),
             properties=LakeFormationProperties(
                 admin_role_arn=self._admin_role.role_arn,
@@ -130,7 +130,7 @@ class LakeFormationSetup(Construct):
                 migrate_from_iam_mode=migrate,
             ),
         )
-        Checks.of(site).add(resource)
+        Checks.of(site).all.add(resource)
         _setup(site).add(resource)
 
     @property

@@ -1,22 +1,26 @@
 """One of Depot's Lambda functions, with its role, its log group and, for a custom resource, its provider."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aws_cdk import CfnResource, Duration
-from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from aws_cdk import custom_resources as cr
-from constructs import Construct, IConstruct
+from constructs import Construct
 
 from depot_constructs import bundling, nag, policies, resources
 from depot_constructs.policies import Statement
 from depot_constructs.registry import Site
+
+if TYPE_CHECKING:
+    from aws_cdk import aws_ec2 as ec2
 
 _NETWORK_ACTIONS = [
     "ec2:AssignPrivateIpAddresses",
@@ -82,8 +86,8 @@ class Function(Construct):
             **self._network,
         )
         resources.default_child(self.function).override_logical_id(id)
-        nag.acknowledge_runtime(self.function)
-        _always_delete(self)
+        nag.acknowledge_runtime(self.function, site)
+        resources.always_delete(self)
 
     def service_token(self) -> str:
         """Puts CDK's provider in front of the function."""
@@ -97,16 +101,14 @@ class Function(Construct):
             policy = iam.CfnPolicy(self, key, policy_name=key, roles=[self.role.role_name], policy_document=document)
             policy.override_logical_id(self._id + key)
             nag.acknowledge_wildcards(policy, self._site, statements)
-            return resources.always_delete(policy)
+            return policy
 
         return self._site.once((self._id, key), make)
 
     def alias(self, name: str) -> str:
         if not self.node.try_find_child(name):
             function = self.function.function_name
-            resources.always_delete(
-                lambda_.CfnAlias(self, name, name=name, function_name=function, function_version="$LATEST")
-            )
+            lambda_.CfnAlias(self, name, name=name, function_name=function, function_version="$LATEST")
         return name
 
     def schedule(self, rate: str) -> None:
@@ -118,7 +120,7 @@ class Function(Construct):
             type="AWS::Events::Rule",
             properties={"ScheduleExpression": f"rate({rate})", "State": "ENABLED", "Targets": [target]},
         )
-        permission = lambda_.CfnPermission(
+        lambda_.CfnPermission(
             self,
             "SchedulePermission",
             action="lambda:InvokeFunction",
@@ -126,8 +128,6 @@ class Function(Construct):
             principal="events.amazonaws.com",
             source_arn=rule.get_att("Arn").to_string(),
         )
-        resources.always_delete(rule)
-        resources.always_delete(permission)
 
     def _provider(self) -> str:
         log_group, role = self._log_group_and_role("Provider", [], None)
@@ -142,9 +142,8 @@ class Function(Construct):
         # A service token can never change, so this id must not follow how CDK lays out its provider.
         front = next(child for child in provider.node.children if isinstance(child, lambda_.Function))
         resources.default_child(front).override_logical_id(f"{self._id}Provider")
-        nag.acknowledge_runtime(front)
+        nag.acknowledge_runtime(front, self._site)
         nag.acknowledge_wildcards(role, self._site, [policies.allow([], [f"{self.function.function_arn}:*"])])
-        _always_delete(self)
         return provider.service_token
 
     def _log_group_and_role(
@@ -184,7 +183,7 @@ def _layer(site: Site, name: str, hosting: Hosting) -> lambda_.ILayerVersion:
             description=f"Depot: {name}",
             compatible_architectures=[_architecture(hosting)],
         )
-        _always_delete(layer)
+        resources.always_delete(layer)
         return layer
 
     return site.once(id, make)
@@ -195,9 +194,3 @@ def _code(site: Site, build: Callable[[], Path]) -> lambda_.Code:
         return lambda_.Code.from_asset(str(bundling.REQUIREMENTS), asset_hash="not bundled")
     archive = build()
     return lambda_.Code.from_asset(str(archive), asset_hash=archive.stem)
-
-
-def _always_delete(scope: IConstruct) -> None:
-    for construct in scope.node.find_all():
-        if isinstance(construct, CfnResource):
-            resources.always_delete(construct)

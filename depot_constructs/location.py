@@ -1,10 +1,12 @@
 """Where datasets live: a named place in a table bucket."""
 
+from __future__ import annotations
+
 import re
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from aws_cdk import RemovalPolicy
-from aws_cdk import aws_kms as kms
 from constructs import Construct
 
 from depot_constructs import bucket, config, resources
@@ -12,6 +14,9 @@ from depot_constructs.bucket import Bucket, BucketSettings
 from depot_constructs.environment import Environment, site_for
 from depot_runtime.core import names
 from depot_runtime.core.errors import DepotError, shorten
+
+if TYPE_CHECKING:
+    from aws_cdk import aws_kms as kms
 
 _PART = r"(\$\{Token\[[^\]]*\]\}|[^:]*)"
 _ARN = re.compile(rf"arn:{_PART}:s3tables:{_PART}:{_PART}:bucket/(.*)")
@@ -127,7 +132,7 @@ class S3TablesLocation(Construct):
         """Computed from the name, so another stack can use it without an export."""
         return self._bucket.arn
 
-    def _shared(self, owner: "Environment | S3TablesLocation", name: str, settings: BucketSettings) -> Bucket:
+    def _shared(self, owner: Environment | S3TablesLocation, name: str, settings: BucketSettings) -> Bucket:
         shared, first, first_settings = self._site.place.once(
             ("bucket", name), lambda: (bucket.create(owner, name, settings), self, settings)
         )

@@ -1,12 +1,15 @@
 """Tells cdk-nag why each wildcard in Depot's policies is there. Each acknowledgement names one finding."""
 
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 from aws_cdk import Acknowledgment, Validations
 from constructs import IConstruct
 
+from depot_constructs.finishing import finish_with
 from depot_constructs.policies import Statement
 from depot_constructs.registry import Site
 
@@ -22,18 +25,26 @@ _REASONS = {
 
 
 def acknowledge_wildcards(scope: IConstruct, site: Site, statements: Sequence[Statement]) -> None:
-    found = dict.fromkeys(arn for statement in statements for arn in statement["Resource"] if "*" in arn)
-    acknowledgements = [
-        Acknowledgment(id=f"AwsSolutions-IAM5[Resource::{_as_nag_writes(site, arn)}]", reason=_reason(arn))
-        for arn in found
-    ]
-    if acknowledgements:
-        Validations.of(scope).acknowledge(*acknowledgements)
+    def findings() -> dict[str, str]:
+        arns = (arn for statement in statements for arn in statement["Resource"] if "*" in arn)
+        return {f"AwsSolutions-IAM5[Resource::{_as_nag_writes(site, arn)}]": _reason(arn) for arn in arns}
+
+    _acknowledge(scope, site, findings)
 
 
-def acknowledge_runtime(function: IConstruct) -> None:
+def acknowledge_runtime(function: IConstruct, site: Site) -> None:
     reason = "The runtime is pinned to the one that the code and its layers are built for."
-    Validations.of(function).acknowledge(Acknowledgment(id="AwsSolutions-L1", reason=reason))
+    _acknowledge(function, site, lambda: {"AwsSolutions-L1": reason})
+
+
+def _acknowledge(scope: IConstruct, site: Site, findings: Callable[[], dict[str, str]]) -> None:
+    @cache
+    def step() -> None:
+        # An app that does not use cdk-nag is spared the time.
+        if "cdk_nag" in sys.modules and (found := findings()):
+            Validations.of(scope).acknowledge(*(Acknowledgment(id=id, reason=reason) for id, reason in found.items()))
+
+    finish_with(site, step)
 
 
 def _reason(arn: str) -> str:

@@ -46,14 +46,10 @@ class Namespace(s3tables.CfnNamespace):
         # outside the dataset, so that the bucket can wait for it while the dataset waits for the bucket.
         guard_id = f"DepotGuard{names.digest(path.removeprefix(site.path))}"
         token = functions.guard.service_token()
-        guard = resources.custom_resource(
-            site.stack, guard_id, type=GUARD_TYPE, logical_id=guard_id, token=token, properties=dataset
-        )
+        guard = resources.custom_resource(site, guard_id, type=GUARD_TYPE, token=token, properties=dataset)
         checks = Checks.of(site)
-        checks.add(guard)
-        self.waits_for = [guard, checks.gate]
-        if bucket.resource and bucket.site is site:
-            bucket.resource.node.add_dependency(guard)
+        checks.all.add(guard)
+        self.node.add_dependency(guard, checks.gate, *bucket.resources)
 
     def add_override(self, path: str, value: Any) -> None:
         if path in _UNSEEN_OVERRIDES:

@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 from depot_constructs.config import coerce, is_token
-from depot_constructs.package_file import read_package
 from depot_runtime.core.errors import DepotError
 from depot_runtime.core.tables import values
 from depot_runtime.core.tables.spec import MAX_TABLES, TableSpec
@@ -93,6 +92,8 @@ class Package:
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
         """Read a package from a YAML file, or a JSON one if the name ends in `.json`."""
+        from depot_constructs.package_file import read_package  # Here, so that only its users load PyYAML.
+
         arguments = read_package(path)
         try:
             return cls(**arguments)

@@ -27,10 +27,9 @@ class Preflight:
         self.admin_arn = environment._admin_arn if snowflake.catalog_api is CatalogApi.AWS_GLUE else None
         id = f"DepotPreflight{names.digest(environment.name, 8)}"
         self.resource = resources.custom_resource(
-            site.stack,
+            site,
             id,
             type=PREFLIGHT_TYPE,
-            logical_id=id,
             token=Functions.of(site, environment).snowflake.service_token(),
             properties=PreflightProperties(
                 environment=environment.name,
@@ -40,12 +39,14 @@ class Preflight:
                 lake_formation_admin=self.admin_arn,
                 skip_checks=tuple(snowflake.skip_checks),
             ),
-            Datasets=resources.late(lambda: codec.encode(sorted(self._datasets, key=lambda d: d.dataset.dataset_id))),
+            Datasets=resources.late(
+                lambda: site.compact(codec.encode(sorted(self._datasets, key=lambda d: d.dataset.dataset_id)))
+            ),
             Roles=resources.late(lambda: sorted(self._roles)),
             UsesMetadataCache=resources.late(lambda: self._uses_cache),
         )
         self.iam_user_arn = self.resource.get_att("IamUserArn").to_string()
-        Checks.of(site).add(self.resource)
+        Checks.of(site).all.add(self.resource)
         if self.admin_arn:
             lake_formation.wait_for_setup(site, self.resource)
 

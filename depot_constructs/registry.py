@@ -1,5 +1,6 @@
 """What Depot knows of an app while it is being built: the things that stacks share, and the names that are taken."""
 
+import re
 from collections.abc import Callable, Hashable
 from functools import cache
 from typing import Any, TypeVar
@@ -10,6 +11,8 @@ from constructs import IConstruct
 from depot_runtime.core.errors import DepotError
 
 T = TypeVar("T")
+
+_PSEUDO_PARAMETER = re.compile(r"\$\{Token\[AWS\.(Partition|Region|AccountId)\.\d+\]\}")
 
 
 class Shared:
@@ -49,12 +52,24 @@ class Site(Shared):
         self.place = _place(Stage.of(stack), self.target)
 
     @staticmethod
+    @cache
     def of(construct: IConstruct) -> "Site":
         return _site(Stack.of(construct))
 
     def arn(self, service: str, resource: str) -> str:
         region = "" if service == "iam" else self.region
         return f"arn:{self.partition}:{service}:{region}:{self.account}:{resource}"
+
+    def compact(self, value: Any) -> Any:
+        """Plain JSON with its ARNs written as Fn::Sub. CDK's Fn::Join is slower, and takes ten times the lines."""
+        if isinstance(value, dict):
+            return {key: self.compact(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.compact(item) for item in value]
+        if not isinstance(value, str) or not value.startswith("arn:"):
+            return value
+        text, replaced = _PSEUDO_PARAMETER.subn(r"${AWS::\1}", value)
+        return {"Fn::Sub": text} if 0 < replaced == text.count("${") else value
 
     def require_same_place(self, other: "Site", path: str, what: str) -> None:
         if other.place is not self.place:

@@ -1,17 +1,16 @@
 """Small helpers for the CloudFormation resources that Depot writes."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 import jsii
-from aws_cdk import CfnResource, IResolvable, IStableAnyProducer, Lazy, RemovalPolicy
+from aws_cdk import CfnResource, IResolvable, IStableAnyProducer, Lazy, RemovalPolicies, RemovalPolicy
 from constructs import Construct, IConstruct
 
 from depot_constructs import config
+from depot_constructs.registry import Site
 from depot_runtime.core import codec
 from depot_runtime.core.errors import DepotError
-
-R = TypeVar("R", bound=CfnResource)
 
 
 @jsii.implements(IStableAnyProducer)
@@ -28,21 +27,34 @@ def late(compute: Callable[[], Any]) -> IResolvable:
     return Lazy.any(_Producer(compute))
 
 
+class Disposable(CfnResource):
+    """A resource that holds no data, and so goes with its dataset even under `RemovalPolicies.of(stack).retain()`."""
+
+    def apply_removal_policy(self, *_policy: Any, **_options: Any) -> None:
+        super().apply_removal_policy(RemovalPolicy.DESTROY)
+
+
 def custom_resource(
-    scope: Construct, id: str, *, type: str, logical_id: str, token: str, properties: object, **late_values: Any
+    site: Site,
+    logical_id: str,
+    *,
+    type: str,
+    token: str,
+    properties: object,
+    at: tuple[Construct, str] | None = None,
+    **late_values: IResolvable,
 ) -> CfnResource:
-    """`late_values` replace properties whose value is known only at the end of synthesis."""
-    rendered: Mapping[str, Any] = {"ServiceToken": token, **codec.dump(properties), **late_values}
-    resource = CfnResource(scope, id, type=type, properties=rendered)
-    resource.override_logical_id(logical_id)
-    return always_delete(resource)
-
-
-def always_delete(resource: R) -> R:
-    """For what holds no data. An override outranks `RemovalPolicies.of(stack).retain()`."""
-    resource.add_override("DeletionPolicy", "Delete")
-    resource.add_override("UpdateReplacePolicy", "Delete")
+    """It sits directly under the stack unless `at` gives a scope and an id. `late_values` replace properties."""
+    rendered = {"ServiceToken": token, **site.compact(codec.dump(properties)), **late_values}
+    resource = Disposable(*(at or (site.stack, logical_id)), type=type, properties=rendered)
+    if at:
+        resource.override_logical_id(logical_id)
     return resource
+
+
+def always_delete(scope: IConstruct) -> None:
+    """As `Disposable`, for CDK's own constructs: the Aspect of the nearer scope runs last."""
+    RemovalPolicies.of(scope).destroy()
 
 
 def default_child(construct: IConstruct) -> CfnResource:

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
-from aws_cdk import Annotations, Aws, CfnResource, Fn
+from aws_cdk import Annotations, Aws, CfnResource, CfnTag, Fn, RemovalPolicy
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
@@ -28,6 +29,11 @@ from depot_runtime.core.payloads import (
 from depot_runtime.core.tables.spec import TableSpec
 
 _QUIET_INTERVAL_SECONDS = 300
+
+
+class _Role(iam.CfnRole):
+    def apply_removal_policy(self, *_policy: Any, **_options: Any) -> None:
+        super().apply_removal_policy(RemovalPolicy.DESTROY)  # As resources.Disposable.
 
 
 class DatasetSnowflake:
@@ -103,6 +109,8 @@ def integrate(
     settings: SnowflakeSettings,
     tables: Sequence[TableSpec],
     retained: bool,
+    after: CfnResource,
+    tags: Sequence[CfnTag],
 ) -> DatasetSnowflake:
     preflight = site.once(("preflight", environment.name), lambda: Preflight(site, environment, executor))
     preflight.add(dataset, settings)
@@ -119,21 +127,25 @@ def integrate(
     # The stack's UUID lasts as long as the role does, and nobody can guess it.
     external_id = f"depot-{dataset.dataset_id}-" + site.once("uuid", lambda: Fn.select(2, Fn.split("/", Aws.STACK_ID)))
     trust = policies.trust({"AWS": preflight.iam_user_arn}, {"StringEquals": {"sts:ExternalId": external_id}})
-    role = iam.CfnRole(
+    role = _Role(
         scope,
         "SnowflakeRole",
+        tags=tags,
         assume_role_policy_document=policies.document([trust]),
-        policies=[iam.CfnRole.PolicyProperty(policy_name="Namespace", policy_document=policies.document(statements))],
+        policies=[
+            iam.CfnRole.PolicyProperty(
+                policy_name="Namespace", policy_document=site.compact(policies.document(statements))
+            )
+        ],
     )
     role.override_logical_id(f"DepotSnowflakeRole{dataset.dataset_id}")
-    resources.always_delete(role)
     nag.acknowledge_wildcards(role, site, statements)
 
     integration = resources.custom_resource(
-        scope,
-        "SnowflakeIntegration",
+        site,
+        f"DepotSnowflakeIntegration{dataset.dataset_id}",
+        at=(scope, "SnowflakeIntegration"),
         type=INTEGRATION_TYPE,
-        logical_id=f"DepotSnowflakeIntegration{dataset.dataset_id}",
         token=functions.snowflake.service_token(),
         properties=IntegrationProperties(
             dataset=dataset,
@@ -147,4 +159,5 @@ def integrate(
             retained_on_failure=retained,
         ),
     )
+    integration.add_resource_dependency(after)
     return DatasetSnowflake(scope, role, integration, settings.database_name)

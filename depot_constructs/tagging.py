@@ -1,10 +1,12 @@
-"""Puts a dataset's cost tags on everything in its scope, and collects the tags that its tables get."""
+"""Puts a dataset's cost tags on everything in its scope, and collects the tags that its tables get.
+
+`Tags.of(dataset).add` would do the first, but five such calls for each dataset take longer than all the rest of it.
+"""
 
 from collections.abc import Mapping
 
-import jsii
-from aws_cdk import IAspect, Stack, TagManager
-from constructs import IConstruct
+from aws_cdk import CfnTag, Stack, TagManager, TagType
+from constructs import IConstruct, Node
 
 from depot_constructs import config
 from depot_constructs.registry import Site
@@ -15,35 +17,44 @@ _PRIORITY = 200  # Tags.of uses 100.
 _KEY_LIMIT = 128
 
 
-@jsii.implements(IAspect)
-class CostTags:
-    """One Aspect for all five tags: five `Tags.of(...).add` calls for each dataset take about twice as long."""
+class DatasetTags:
+    def __init__(self, site: Site, node: Node, path: str, cost: Mapping[str, str]) -> None:
+        self._site, self._node, self._path, self._cost = site, node, path, cost
+        self._manager: TagManager | None = None
+        self.own: list[IConstruct] = []
+        """Depot's part of the scope, which takes no tags or is made with `initial`."""
 
-    def __init__(self, values: Mapping[str, str]) -> None:
-        self.values = values
-        self.skip: list[IConstruct] = []
-        """What is known to take no tags."""
+    @property
+    def initial(self) -> list[CfnTag]:
+        return [CfnTag(key=key, value=value) for key, value in self._cost.items()]
 
-    def visit(self, node: IConstruct) -> None:
-        if node not in self.skip and (manager := TagManager.of(node)):
-            for key, value in self.values.items():
-                manager.set_tag(key, value, _PRIORITY)
+    @property
+    def manager(self) -> TagManager:
+        """Receives what `Tags.of` gives the dataset."""
+        self._manager = self._manager or TagManager(TagType.MAP, "AWS::S3Tables::Table")
+        return self._manager
+
+    def finish(self) -> dict[str, str]:
+        """Tags the scope, and returns the tables' tags: the stack's, then those from `Tags.of`, then the cost tags."""
+        inherited = self._manager.tag_values() if self._manager else {}
+        contested = inherited.keys() & self._cost.keys()  # Tags.of outranks initial tags.
+        for construct in self._node.find_all():
+            if (contested or construct not in self.own) and (manager := TagManager.of(construct)):
+                for key, value in self._cost.items():
+                    manager.set_tag(key, value, _PRIORITY)
+        given = {**self._site.once("stack tags", lambda: _stack_tags(self._site.stack)), **inherited}
+        merged = {
+            names.tag_value(key)[:_KEY_LIMIT]: value if config.is_token(value) else names.tag_value(value)
+            for key, value in given.items()
+            if not key.lower().startswith("aws:")
+        } | dict(self._cost)
+        if len(merged) > tags.LIMIT:
+            problem = f"its tables would get {len(merged)} tags, and AWS allows {tags.LIMIT}"
+            fix = 'add some with exclude_resource_types=["AWS::S3Tables::Table", "aws:cdk:stack"]'
+            raise DepotError(self._path, problem, fix=fix)
+        return dict(sorted(merged.items()))
 
 
-def table_tags(site: Site, inherited: Mapping[str, str], cost: Mapping[str, str], path: str) -> dict[str, str]:
-    """The stack's tags, then those from `Tags.of`, then the cost tags."""
-    given = dict(inherited)
-    stack: Stack | None = site.stack
-    while stack:
-        given = {**stack.tags.tag_values(), **given}
-        stack = stack.nested_stack_parent
-    merged = {
-        names.tag_value(key)[:_KEY_LIMIT]: value if config.is_token(value) else names.tag_value(value)
-        for key, value in given.items()
-        if not key.lower().startswith("aws:")
-    } | dict(cost)
-    if len(merged) > tags.LIMIT:
-        problem = f"its tables would get {len(merged)} tags, and AWS allows {tags.LIMIT}"
-        fix = 'add some with exclude_resource_types=["AWS::S3Tables::Table", "aws:cdk:stack"]'
-        raise DepotError(path, problem, fix=fix)
-    return dict(sorted(merged.items()))
+def _stack_tags(stack: Stack) -> dict[str, str]:
+    parent = stack.nested_stack_parent
+    return {**(_stack_tags(parent) if parent else {}), **stack.tags.tag_values()}

@@ -1,4 +1,5 @@
 import json
+import re
 
 import aws_cdk as cdk
 import pytest
@@ -79,8 +80,7 @@ def test_fifty_datasets_fit_one_role_in_one_grant():
     assert len(policies) <= 4
     for policy in policies:
         text = json.dumps(policy["Properties"]["PolicyDocument"], separators=(",", ":"))
-        flat = text.replace('{"Fn::Join":["",["arn:",{"Ref":"AWS::Partition"},"', '"arn:aws').replace('"]]}', '"')
-        assert len(flat) <= 6144
+        assert len(re.sub(r'\{"Fn::Sub":"arn:\$\{AWS::Partition\}(.*?)"\}', r'"arn:aws\1"', text)) <= 6144
 
 
 def test_grants_past_iams_limits_fail_at_synth():

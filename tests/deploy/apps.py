@@ -61,10 +61,9 @@ def refused(rig, app, *words):
     return result
 
 
-def namespaces(rig, bucket=BUCKET):
-    return sorted(
-        n["namespace"][0] for n in rig.client("s3tables").list_namespaces(tableBucketARN=bucket)["namespaces"]
-    )
+def namespaces(rig):
+    pages = rig.client("s3tables").get_paginator("list_namespaces").paginate(tableBucketARN=BUCKET)
+    return sorted(each["namespace"][0] for page in pages for each in page["namespaces"])
 
 
 def buckets(rig):

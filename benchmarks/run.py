@@ -1,0 +1,49 @@
+"""`make bench`: what a synth costs in three ways, and what a deploy asks of Snowflake."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+
+from benchmarks import snowflake_calls
+from tests.rig.environment import isolated
+
+WAYS = {"with_depot": "Depot", "by_hand": "By hand", "floor": "Floor"}
+COUNTS = (10, 100, 1000)
+ROUNDS = {"false": 5, "true": 3}
+"""By the setting of CDK_VALIDATION."""
+
+
+def synthesize(way: str, count: int, validation: str) -> dict[str, float]:
+    variables = {**isolated(os.environ), "CDK_VALIDATION": validation, "PYTHONDONTWRITEBYTECODE": ""}
+    command = [sys.executable, "-m", "benchmarks.synth", way, str(count)]
+    return dict(json.loads(subprocess.run(command, env=variables, check=True, capture_output=True).stdout))
+
+
+def compare(count: int, validation: str) -> str:
+    # The ways take turns, so that a busy spell of the machine falls on all of them.
+    rounds = [{way: synthesize(way, count, validation) for way in WAYS} for _ in range(ROUNDS[validation])]
+    seconds, megabytes = (
+        {way: statistics.median(each[way][measure] for each in rounds) for way in WAYS}
+        for measure in ("seconds", "megabytes")
+    )
+    cells = [f"{seconds[way]:.1f} s, {megabytes[way]:.0f} MB" for way in WAYS]
+    ratios = [f"{seconds['with_depot'] / seconds[way]:.2f}" for way in ("by_hand", "floor")]
+    return " | ".join(["", f"{count:,}", "on" if validation == "true" else "off", *cells, *ratios, ""]).strip()
+
+
+def main() -> None:
+    for way in WAYS:
+        synthesize(way, 1, "false")  # Fills the caches of Python and jsii.
+    print(f"| Datasets | Validator | {' | '.join(WAYS.values())} | Depot / by hand | Depot / floor |")
+    print("|---:|---|---:|---:|---:|---:|---:|")
+    for validation in ROUNDS:
+        for count in COUNTS:
+            print(compare(count, validation), flush=True)
+    print()
+    snowflake_calls.main()
+
+
+if __name__ == "__main__":
+    main()
