@@ -1,0 +1,50 @@
+"""Grants against the rig, since moto's Lake Formation cannot revoke what was granted twice."""
+
+from itertools import permutations
+
+import pytest
+
+from depot_runtime.adapters.lake_formation import LakeFormation, permissions
+from depot_runtime.core.errors import DepotError
+from depot_runtime.core.payloads import Access
+from tests.faults import cloud as harness
+from tests.faults.permissions import BUCKETS, ready_for_grants, role
+
+clock, cloud = harness.clock, harness.cloud
+TARGET = role("reader"), "lake", "sales"
+
+
+@pytest.fixture
+def lake(cloud):
+    ready_for_grants(cloud.rig, "sales", "stock")
+    return LakeFormation(role("admin"))
+
+
+def test_any_access_becomes_any_other_exactly_and_on_one_namespace(lake):
+    for before, want in permutations([None, *Access], 2):
+        lake.change(*TARGET, want=before)
+        for _ in range(2):
+            lake.change(*TARGET, want=want, before=before)
+
+        assert lake.held(*TARGET) == permissions(want)
+        assert lake.held(role("reader"), "lake", "stock") == permissions(None)
+        lake.change(*TARGET, want=None, before=want)
+
+
+def test_reading_gets_nothing_that_writes():
+    assert permissions(Access.READ) == {"Database": {"DESCRIBE"}, "Table": {"DESCRIBE", "SELECT"}}
+
+
+def test_a_role_that_is_no_admin_is_named(cloud, lake):
+    cloud.rig.client("lakeformation").put_data_lake_settings(DataLakeSettings={"DataLakeAdmins": []})
+
+    with pytest.raises(DepotError, match=f"make {role('admin')} a data lake admin"):
+        lake.change(*TARGET, want=Access.READ)
+
+
+def test_a_buckets_own_registration_counts_for_that_bucket_alone(cloud, lake):
+    own = BUCKETS.replace("*", "lake")
+    cloud.rig.client("lakeformation").register_resource(ResourceArn=own, RoleArn=role("other"))
+
+    assert LakeFormation(None).account(own).registration["RoleArn"] == role("other")
+    assert LakeFormation(None).account(f"{own}-2").registration is None

@@ -1,0 +1,69 @@
+"""The S3 Tables adapter: the basics against moto, and what moto lacks against the rig."""
+
+from functools import cache
+
+import pytest
+from moto import mock_aws
+
+from depot_runtime.adapters import aws, s3tables
+from depot_runtime.adapters.s3tables import Namespace
+from depot_runtime.core.tags import Change
+
+
+def filled(**tables):
+    client = aws.client("s3tables")
+    arn = client.create_table_bucket(name="lake")["arn"]
+    for namespace, count in tables.items():
+        client.create_namespace(tableBucketARN=arn, namespace=[namespace])
+        for number in range(count):
+            client.create_table(tableBucketARN=arn, namespace=namespace, name=f"t{number}", format="ICEBERG")
+    return Namespace(arn, "sales")
+
+
+@pytest.fixture
+def on_rig(rig, monkeypatch):
+    monkeypatch.setattr(aws, "client", rig.client)
+
+
+@pytest.fixture(params=["moto", "rig"])
+def on_either(request, monkeypatch):
+    if request.param == "rig":
+        yield request.getfixturevalue("on_rig")
+        return
+    monkeypatch.setattr(aws, "client", cache(aws.client.__wrapped__))
+    with mock_aws():
+        yield
+
+
+def test_a_namespace_sees_all_its_own_tables_and_no_others(on_rig):
+    # moto lists tables without their ARNs.
+    sales = filled(sales=12, sales_2=1)
+
+    assert sales.exists()
+    assert not Namespace(sales.bucket_arn, "missing").exists()
+    assert {table.name for table in sales.tables()} == {f"t{number}" for number in range(12)}
+    assert {name: len(found) for name, found in s3tables.list_tables(sales.bucket_arn).items()} == {
+        "sales": 12,
+        "sales_2": 1,
+    }
+
+
+def test_a_drop_takes_one_table_and_can_be_repeated(on_either):
+    sales = filled(sales=2)
+
+    for _ in range(2):
+        sales.drop("t0")
+
+    assert (sales.describe("t0"), sales.describe("t1")["name"]) == (None, "t1")
+
+
+def test_tags_are_put_and_removed_and_a_table_that_is_gone_has_none(on_rig):
+    sales = filled(sales=1)
+    (table,) = sales.tables()
+    s3tables.change_tags(table.arn, Change({"a": "1", "b": "2"}))
+    s3tables.change_tags(table.arn, Change({"c": ""}, ("a",)))
+    assert s3tables.read_tags(table.arn) == {"b": "2", "c": ""}
+
+    sales.drop(table.name)
+    s3tables.change_tags(table.arn, Change({"a": "1"}, ("b",)))
+    assert s3tables.read_tags(table.arn) is None

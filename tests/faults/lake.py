@@ -1,0 +1,142 @@
+"""Datasets as the constructs declare them, and the tables, pins and records that the rig holds for them."""
+
+import json
+from dataclasses import dataclass
+from itertools import count
+
+from pyiceberg.schema import Schema
+from pyiceberg.table.snapshots import Operation, Snapshot, Summary
+from pyiceberg.table.update import AddSnapshotUpdate, SetSnapshotRefUpdate
+from pyiceberg.types import LongType, NestedField
+
+from depot_runtime.core import names, state, tags
+from depot_runtime.core.payloads import Declaration, Identity, NamespaceManagement, Removal, TablesProperties
+from depot_runtime.core.tables.spec import TableSpec
+from tests.faults.stack import Namespace
+from tests.rig.environment import ACCOUNT, REGION
+
+DESTROY = {"removal": Removal.DESTROY}
+CONSENT = {"removal": Removal.DESTROY, "auto_delete": True}
+
+
+def bucket_arn(bucket="lake"):
+    return f"arn:aws:s3tables:{REGION}:{ACCOUNT}:bucket/{bucket}"
+
+
+def table(name, columns=None, **settings):
+    return TableSpec.declare({"name": name, "columns": columns or {"id": "long"}, **settings}).to_json()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    path: str = "Sales"
+    alias: str = "sales"
+    namespace: str = "sales"
+    bucket: str = "lake"
+    environment: str = "prod"
+    external: bool = False
+    removal: Removal = Removal.RETAIN
+    auto_delete: bool = False
+    tables: tuple[str, ...] = ()
+    tags: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def identity(self):
+        place = {"bucket": self.bucket, "bucket_arn": bucket_arn(self.bucket), "namespace": self.namespace}
+        return Identity(environment=self.environment, alias=self.alias, **place)
+
+    @property
+    def pin_name(self):
+        return state.pin_name(self.environment, self.alias)
+
+    @property
+    def record_name(self):
+        return state.record_name(self.environment, self.identity.dataset_id)
+
+    def properties(self, namesakes=()):
+        declaration = Declaration(
+            dataset=self.identity,
+            path=self.path,
+            management=NamespaceManagement.EXTERNAL if self.external else NamespaceManagement.MANAGED,
+            removal=None if self.external else self.removal,
+            auto_delete_tables=self.auto_delete and not self.external,
+            tags=dict(self.tags) | tags.cost_tags(self.identity, "lake"),
+        )
+        return TablesProperties(declaration=declaration, tables=self.tables, namesakes=tuple(namesakes))
+
+
+def template(*datasets):
+    found = {}
+    for each in datasets:
+        dataset_id = each.identity.dataset_id
+        namesakes = [other.identity.dataset_id for other in datasets if other != each and other.alias == each.alias]
+        found[f"DepotTables{dataset_id}"] = each.properties(sorted(namesakes) if each.external else ())
+        if not each.external:
+            found[f"DepotGuard{names.digest(each.path)}"] = each.identity
+            found[f"DepotNamespace{dataset_id}"] = Namespace(bucket_arn(each.bucket), each.namespace, each.removal)
+    return found
+
+
+def parameters(rig):
+    pages = rig.client("ssm").get_paginator("get_parameters_by_path").paginate(Path=state.ROOT, Recursive=True)
+    return {each["Name"]: json.loads(each["Value"]) for each in pages.search("Parameters")}
+
+
+def follow_fix(rig, reason):
+    """Runs the delete-parameter command that a reason gives."""
+    name = reason.partition("aws ssm delete-parameter --name ")[2].split("`")[0]
+    rig.client("ssm").delete_parameter(Name=name)
+
+
+class Bucket:
+    """A table bucket as people and engines use it. A write is a snapshot without files, which no handler reads."""
+
+    def __init__(self, rig, name="lake"):
+        self._rig, self._client, self._snapshots = rig, rig.client("s3tables"), count(1)
+        self.arn = self._client.create_table_bucket(name=name)["arn"]
+        self._engine = None
+
+    @property
+    def engine(self):
+        self._engine = self._engine or self._rig.iceberg(self.arn)
+        return self._engine
+
+    def make_namespace(self, name):
+        self._client.create_namespace(tableBucketARN=self.arn, namespace=[name])
+
+    def make_table(self, namespace, name):
+        self.engine.create_table((namespace, name), Schema(NestedField(1, "id", LongType())))
+
+    def write(self, namespace, name):
+        target, number = self.engine.load_table((namespace, name)), next(self._snapshots)
+        snapshot = Snapshot(
+            snapshot_id=number,
+            sequence_number=target.metadata.next_sequence_number(),
+            manifest_list=f"{target.location()}/metadata/{number}.avro",
+            summary=Summary(Operation.APPEND),
+        )
+        main = SetSnapshotRefUpdate(ref_name="main", type="branch", snapshot_id=number)
+        self.engine.commit_table(target, (), (AddSnapshotUpdate(snapshot=snapshot), main))
+
+    def namespaces(self):
+        return {each["namespace"][0] for each in self._client.list_namespaces(tableBucketARN=self.arn)["namespaces"]}
+
+    def tables(self):
+        """Their ARNs by "namespace.table". A table that is made again has another."""
+        pages = self._client.get_paginator("list_tables").paginate(tableBucketARN=self.arn)
+        return {f"{each['namespace'][0]}.{each['name']}": each["tableARN"] for each in pages.search("tables")}
+
+    def tags(self, name):
+        return self._client.list_tags_for_resource(resourceArn=self.tables()[name])["tags"]
+
+    def contents(self):
+        found = dict.fromkeys(self.namespaces(), "namespace")
+        for name, arn in self.tables().items():
+            namespace, _, short = name.partition(".")
+            loaded = self.engine.load_table(name)
+            address = {"tableBucketARN": self.arn, "namespace": namespace, "name": short}
+            found[f"{name} writes"] = len(loaded.snapshots())
+            found[f"{name} columns"] = loaded.schema().column_names
+            found[f"{name} tags"] = self._client.list_tags_for_resource(resourceArn=arn)["tags"]
+            found[f"{name} upkeep"] = self._client.get_table_maintenance_configuration(**address)["configuration"]
+        return found
