@@ -92,3 +92,17 @@ def test_undo_steps_run_last_first_past_one_that_fails_and_with_time_of_their_ow
         undo(lambda: seen.append("not without a failure"))
 
     assert seen == [True, "first"]
+
+
+def test_a_rollback_is_not_wedged_by_properties_of_a_later_release(cloud):
+    stack = cloud.stack()
+    issued = stack.send("Create", "Guard", SALES)
+    stack.send("Delete", "Guard", SALES, id=issued)
+    stack.status = "UPDATE_IN_PROGRESS"
+    with pytest.raises(ResourceFailed, match="Fix: upgrade depot-constructs"):
+        stack.send("Update", "Guard", SALES, id=issued, OldResourceProperties=FUTURE)
+
+    stack.status = "UPDATE_ROLLBACK_IN_PROGRESS"
+    assert stack.send("Update", "Guard", SALES, id=issued, OldResourceProperties=FUTURE) == issued
+    assert stack.send("Delete", "Added", SALES, id="later", ResourceProperties=FUTURE) == "later"
+    assert (len(parameters(cloud.rig)), len(cloud.warnings)) == (1, 2)

@@ -55,13 +55,15 @@ def serve(
     kind, where = event["RequestType"], event["LogicalResourceId"]
     log("started", request=kind, resource=where)
     try:
-        old = event.get("OldResourceProperties")
+        properties = _read(cls, event, "ResourceProperties")
+        if properties is None:
+            return {"PhysicalResourceId": event["PhysicalResourceId"], "Data": {}}
         request = Request(
             stack=StackId(event["StackId"]),
             logical_id=where,
             physical_id=event.get("PhysicalResourceId"),
-            properties=codec.load(cls, event["ResourceProperties"], where),
-            previous=None if old is None else codec.load(cls, old, where),
+            properties=properties,
+            previous=_read(cls, event, "OldResourceProperties") if "OldResourceProperties" in event else None,
         )
         physical_id = request.physical_id or ""
         try:
@@ -80,6 +82,17 @@ def serve(
         reason = explain(error, where).reason
         log("failed", level="ERROR", request=kind, resource=where, reason=reason)
         raise ResourceFailed(reason) from error
+
+
+def _read(cls: type[P], event: Mapping[str, Any], key: str) -> P | None:
+    """None if a rollback cannot read them: that of an upgrade gives the later release's properties to this code."""
+    try:
+        return codec.load(cls, event[key], event["LogicalResourceId"])
+    except DepotError as error:
+        if "PhysicalResourceId" not in event or not cloudformation.is_rolling_back(event["StackId"]):
+            raise
+        log(f"the rollback goes on without its {key}", level="WARN", reason=error.reason)
+        return None
 
 
 def explain(error: Exception, where: str) -> DepotError:
