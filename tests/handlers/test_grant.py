@@ -61,3 +61,10 @@ def test_a_namespace_that_never_appears_fails_the_create_and_leaves_nothing(clou
 
 def test_without_an_admin_the_reason_says_how_to_get_one(cloud):
     assert "Fix: add depot.LakeFormationSetup" in cloud.stack().deploy(READS)
+
+
+def test_the_rollback_of_a_cancelled_create_revokes(cloud, stack):
+    cloud.strike("lakeformation:GrantPermissions", KILLED)
+
+    assert stack.deploy(READS) == "cancelled"
+    assert grants(cloud.rig) == {}

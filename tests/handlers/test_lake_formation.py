@@ -124,3 +124,11 @@ def test_someone_elses_dead_admin_is_named_and_not_removed(cloud):
     assert reason.startswith("Fix: remove any deleted role")
     assert role("owner") in reason
     assert account(cloud.rig) == before
+
+
+def test_the_rollback_of_a_cancelled_create_leaves_no_dead_admin(cloud):
+    stack, _ = prepared(cloud)
+    cloud.strike("glue:CreateCatalog", harness.KILLED)
+
+    assert stack.deploy(setup()) == "cancelled"
+    assert account(cloud.rig)["admins"] == {"owner"}

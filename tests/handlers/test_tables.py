@@ -131,3 +131,15 @@ def test_a_policy_that_is_still_on_its_way_is_waited_for(cloud, bucket):
 
     deployed(cloud, Dataset())
     assert cloud.calls.count("s3tables:GetNamespace") == 4
+
+
+def test_the_rollback_of_a_cancelled_create_removes_its_record_and_unused_tables_but_no_data(cloud, bucket):
+    dataset = Dataset(tables=TABLES, **CONSENT)
+    stack = deployed(cloud, dataset)
+    bucket.write("sales", "orders")
+    stack.status = "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS"
+
+    stack.send("Delete", "Tables", dataset.properties(), id=INVENTED_ID)
+
+    assert list(bucket.tables()) == ["sales.orders"]
+    assert dataset.record_name not in parameters(cloud.rig)

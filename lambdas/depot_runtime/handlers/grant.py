@@ -30,7 +30,7 @@ def _apply(request: Request[GrantProperties]) -> str:
 
 def _delete(request: Request[GrantProperties]) -> None:
     held = request.properties
-    if request.physical_id == _physical_id(held):
+    if request.physical_id == _physical_id(held) or request.undoes_cancelled_create:
         lake = LakeFormation(held.lake_formation_admin)
         for namespace, access in held.namespaces.items():
             lake.change(held.principal_arn, held.bucket, namespace, want=None, before=access)

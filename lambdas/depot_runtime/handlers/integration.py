@@ -90,11 +90,12 @@ def _unmake(objects: Objects) -> None:
 
 def _delete(request: Request) -> None:
     issued, old = IntegrationId.parse(request.physical_id), request.properties
-    if issued is None:
+    if issued is None and not request.undoes_cancelled_create:
         return
     try:
         with connect(Login.from_variables(os.environ)) as session:
             objects, account = Objects(session, request.stack, old), session.account
+            issued = issued or IntegrationId(account, old.dataset.dataset_id)
             if account == issued.account:
                 keep = objects.remove(issued.generation, rolling_back=request.rolling_back)
             else:

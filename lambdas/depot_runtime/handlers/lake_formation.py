@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from depot_runtime.adapters import aws, lake_account
+from depot_runtime.adapters.log import log
 from depot_runtime.core import lake_setup
 from depot_runtime.core.lake_setup import Account
 from depot_runtime.core.payloads import LakeFormationProperties
@@ -40,11 +41,17 @@ def _apply(request: SetupRequest) -> str:
 
 def _delete(request: SetupRequest) -> None:
     held = request.properties
-    if request.physical_id not in (_PHYSICAL_ID, _ID_IF_OPENED):
+    issued = request.physical_id in (_PHYSICAL_ID, _ID_IF_OPENED)
+    if not issued and not request.undoes_cancelled_create:
         return
     # First, since the roles are about to go, and a dead admin makes every later change to the settings fail.
     lake_account.change_settings(remove=[held.admin_role_arn, held.function_role_arn])
-    if request.rolling_back and not held.migrate_from_iam_mode:
+    if not issued:
+        log(
+            "a cancelled set-up may leave its registration, catalog and full-table access; a retry adopts them",
+            level="WARN",
+        )
+    elif request.rolling_back and not held.migrate_from_iam_mode:
         if request.physical_id == _ID_IF_OPENED:
             lake_account.change_settings(full_table_access=False)
         # This rollback deletes the registration's role too, so what rests on that role cannot stay.

@@ -1,5 +1,6 @@
 """What every custom resource handler shares: reading the request, the deadline, failure reasons and rollbacks."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -36,6 +37,11 @@ class Request(Generic[P]):
     @cached_property
     def rolling_back(self) -> bool:
         return self.physical_id is not None and cloudformation.is_rolling_back(self.stack.arn)
+
+    @property
+    def undoes_cancelled_create(self) -> bool:
+        """Whether this Delete rolls back a Create that never answered, under an id that CloudFormation invented."""
+        return not re.match(r"depot-[a-z-]+[:/]", self.physical_id or "") and self.rolling_back
 
 
 def serve(

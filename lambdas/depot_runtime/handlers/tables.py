@@ -111,12 +111,13 @@ def _write_record(request: TablesRequest, have: Record | None, undo: Undo) -> Re
 def _delete(request: TablesRequest) -> None:
     declared = request.properties.declaration
     dataset = declared.dataset
-    if request.physical_id != lifecycle.physical_id(dataset):
+    issued = request.physical_id == lifecycle.physical_id(dataset)
+    if not issued and not request.undoes_cancelled_create:
         return
     record = ssm.read(Record, _record_name(dataset))
     if record and record.stack != request.stack:
         return
-    drop = lifecycle.to_drop(declared, record, rolling_back=request.rolling_back)
+    drop = lifecycle.to_drop(declared, record if issued else None, rolling_back=request.rolling_back)
     namespace = Namespace(dataset.bucket_arn, dataset.namespace)
     if drop is Drop.EVERYTHING and namespace.exists():
         # The record goes after this, so that a second attempt still finds the consent in it.
