@@ -68,3 +68,11 @@ def test_the_rollback_of_a_cancelled_create_revokes(cloud, stack):
 
     assert stack.deploy(READS) == "cancelled"
     assert grants(cloud.rig) == {}
+
+
+def test_a_new_grantee_keeps_nothing_when_its_update_never_answers(cloud, stack):
+    stack.deploy(READS)
+    cloud.strike("lakeformation:GrantPermissions", KILLED)
+
+    assert stack.deploy(grant("other", sales=Access.READ)) == "cancelled"
+    assert grants(cloud.rig) == HELD

@@ -25,15 +25,20 @@ def _apply(request: Request[GrantProperties]) -> str:
             if _physical_id(want) != request.physical_id:
                 undo(partial(change, namespace, want=None, before=access))
             change(namespace, want=access, before=before.get(namespace))
+    if previous and _physical_id(previous) != _physical_id(want) == request.physical_id:
+        _revoke(lake, previous)  # The rollback of a replacement that never answered: no Delete will come for it.
     return _physical_id(want)
 
 
 def _delete(request: Request[GrantProperties]) -> None:
     held = request.properties
     if request.physical_id == _physical_id(held) or request.undoes_cancelled_create:
-        lake = LakeFormation(held.lake_formation_admin)
-        for namespace, access in held.namespaces.items():
-            lake.change(held.principal_arn, held.bucket, namespace, want=None, before=access)
+        _revoke(LakeFormation(held.lake_formation_admin), held)
+
+
+def _revoke(lake: LakeFormation, held: GrantProperties) -> None:
+    for namespace, access in held.namespaces.items():
+        lake.change(held.principal_arn, held.bucket, namespace, want=None, before=access)
 
 
 def _physical_id(grant: GrantProperties) -> str:
