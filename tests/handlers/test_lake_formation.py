@@ -132,3 +132,19 @@ def test_the_rollback_of_a_cancelled_create_leaves_no_dead_admin(cloud):
 
     assert stack.deploy(setup()) == "cancelled"
     assert account(cloud.rig)["admins"] == {"owner"}
+
+
+def test_a_create_that_cannot_give_up_being_an_admin_does_so_when_it_undoes(cloud):
+    stack, _ = prepared(cloud, permissions.registered)
+    cloud.strike("glue:UpdateCatalog", lambda: cloud.strike("lakeformation:PutDataLakeSettings", REFUSED))
+
+    assert stack.deploy(setup())
+    assert account(cloud.rig)["admins"] == {"owner"}
+
+
+def test_a_new_admin_role_takes_the_place_of_the_old(cloud):
+    stack, _ = prepared(cloud)
+    stack.deploy(setup())
+
+    assert stack.deploy(setup("admin2")) is None
+    assert account(cloud.rig)["admins"] == {"owner", "admin2"}

@@ -30,7 +30,8 @@ def _apply(request: SetupRequest) -> str:
         plan = lake_setup.plan(account, want, buckets, role_is_gone=bool(role) and lake_account.is_gone(str(role)))
         if request.physical_id is None:
             undo(partial(_restore, request, account))
-        lake_account.change_settings(add=[want.admin_role_arn], full_table_access=True)
+        replaced = {(request.previous or want).admin_role_arn} - {want.admin_role_arn}
+        lake_account.change_settings(add=[want.admin_role_arn], remove=replaced, full_table_access=True)
         if plan.registration:
             lake_account.put_registration(plan.registration, exists=account.registration is not None)
         if plan.catalog:
@@ -63,7 +64,7 @@ def _restore(request: SetupRequest, before: Account) -> None:
     """Undoes a failed Create. Mending what was already there is not undone: it takes nothing from anyone."""
     admin = request.properties.admin_role_arn
     lake_account.change_settings(
-        remove=[] if admin in before.admins else [admin],
+        remove=[request.properties.function_role_arn, *({admin} - set(before.admins))],
         full_table_access=bool(before.settings.get("AllowFullTableExternalDataAccess")),
     )
     if before.registration is None or before.catalog is None:
