@@ -148,3 +148,13 @@ def test_a_new_admin_role_takes_the_place_of_the_old(cloud):
 
     assert stack.deploy(setup("admin2")) is None
     assert account(cloud.rig)["admins"] == {"owner", "admin2"}
+
+
+@pytest.mark.parametrize("fails", ["itself", "later"])
+def test_a_rollback_keeps_a_registration_that_was_only_mended(cloud, fails):
+    stack, before = prepared(cloud, permissions.registered_to_a_deleted_role)
+    if fails == "itself":
+        cloud.strike("glue:CreateCatalog", REFUSED)
+
+    assert stack.deploy(setup(), then_fail=True)
+    assert account(cloud.rig) == before | {"role": "registration"}

@@ -13,8 +13,9 @@ from depot_runtime.core.payloads import LakeFormationProperties
 from depot_runtime.handlers.resource import Request, serve, undo_on_failure
 
 _PHYSICAL_ID = "depot-lake-formation:1"
-# A rollback's Delete has only the id from which to learn that the Create turned full-table access on.
-_ID_IF_OPENED = f"{_PHYSICAL_ID}:opened"
+# A rollback's Delete has only the id from which to learn that the Create turned full-table access on, and that it
+# found a registration.
+_OPENED, _ADOPTED = ":opened", ":adopted"
 
 SetupRequest = Request[LakeFormationProperties]
 
@@ -36,13 +37,13 @@ def _apply(request: SetupRequest) -> str:
             lake_account.put_registration(plan.registration, exists=account.registration is not None)
         if plan.catalog:
             lake_account.put_catalog(plan.catalog, exists=account.catalog is not None)
-    was_open = account.settings.get("AllowFullTableExternalDataAccess")
-    return request.physical_id or (_PHYSICAL_ID if was_open else _ID_IF_OPENED)
+    opened = "" if account.settings.get("AllowFullTableExternalDataAccess") else _OPENED
+    return request.physical_id or _PHYSICAL_ID + opened + (_ADOPTED if account.registration else "")
 
 
 def _delete(request: SetupRequest) -> None:
-    held = request.properties
-    issued = request.physical_id in (_PHYSICAL_ID, _ID_IF_OPENED)
+    held, physical_id = request.properties, request.physical_id or ""
+    issued = physical_id.removesuffix(_ADOPTED).removesuffix(_OPENED) == _PHYSICAL_ID
     if not issued and not request.undoes_cancelled_create:
         return
     # First, since the roles are about to go, and a dead admin makes every later change to the settings fail.
@@ -53,11 +54,11 @@ def _delete(request: SetupRequest) -> None:
             level="WARN",
         )
     elif request.rolling_back and not held.migrate_from_iam_mode:
-        if request.physical_id == _ID_IF_OPENED:
+        if _OPENED in physical_id:
             lake_account.change_settings(full_table_access=False)
         # This rollback deletes the registration's role too, so what rests on that role cannot stay.
         with _as_admin(request) as account:
-            _remove_own(request, account)
+            _remove_own(request, account, adopted=_ADOPTED in physical_id)
 
 
 def _restore(request: SetupRequest, before: Account) -> None:
@@ -71,14 +72,14 @@ def _restore(request: SetupRequest, before: Account) -> None:
         with _as_admin(request) as account:
             if before.in_iam_mode and before.catalog and account.catalog != before.catalog:
                 lake_account.put_catalog(lake_setup.catalog_input(before.catalog), exists=True)
-            _remove_own(request, account)
+            _remove_own(request, account, adopted=before.registration is not None)
 
 
-def _remove_own(request: SetupRequest, account: Account) -> None:
+def _remove_own(request: SetupRequest, account: Account, *, adopted: bool) -> None:
     role = request.properties.registration_role_arn
     if (account.catalog or {}).get("Description") == lake_setup.catalog_marker(role):
         lake_account.delete_catalog()
-    if (account.registration or {}).get("RoleArn") == role:
+    if not adopted and (account.registration or {}).get("RoleArn") == role:
         lake_account.deregister(_buckets(request))
 
 
