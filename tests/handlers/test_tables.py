@@ -143,3 +143,16 @@ def test_the_rollback_of_a_cancelled_create_removes_its_record_and_unused_tables
 
     assert list(bucket.tables()) == ["sales.orders"]
     assert dataset.record_name not in parameters(cloud.rig)
+
+
+@pytest.mark.parametrize("moment", ["iceberg:POST tables", "ssm:PutParameter"])
+def test_of_two_stacks_that_race_for_a_record_one_is_refused_and_the_other_keeps_its_tables(cloud, bucket, moment):
+    bucket.make_namespace("sales")
+    slow, quick, reasons = cloud.stack("Slow"), cloud.stack("Quick"), {}
+    cloud.strike(moment, lambda: reasons.update({quick.id: quick.deploy(template(EXTERNAL))}))
+
+    reasons[slow.id] = slow.deploy(template(EXTERNAL))
+
+    assert reasons.pop(parameters(cloud.rig)[EXTERNAL.record_name]["StackId"]) is None
+    assert "already declares" in reasons.popitem()[1]
+    assert [len(bucket.tags(name)) for name in bucket.tables()] == [5, 5]

@@ -51,6 +51,8 @@ def _converge(request: TablesRequest, undo: Undo) -> None:
     # The policy that names the bucket may be seconds old.
     if not aws.retry(namespace.exists, settling=("AccessDeniedException", "ForbiddenException")):
         raise lifecycle.namespace_missing(declared)
+    if record is None or record.stack != request.stack:
+        record = _write_record(request, record, undo)  # Now, so that the loser of a race has touched no table.
     _keep_tables(request, namespace, undo)
     _tag_tables(namespace, declared, earlier, undo)
     _write_record(request, record, undo)  # Last, so that a replay still knows which tags to remove.
