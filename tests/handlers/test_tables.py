@@ -156,3 +156,11 @@ def test_of_two_stacks_that_race_for_a_record_one_is_refused_and_the_other_keeps
     assert reasons.pop(parameters(cloud.rig)[EXTERNAL.record_name]["StackId"]) is None
     assert "already declares" in reasons.popitem()[1]
     assert [len(bucket.tags(name)) for name in bucket.tables()] == [5, 5]
+
+
+def test_a_write_that_lands_between_the_check_and_the_drop_saves_the_table(cloud, bucket):
+    stack = deployed(cloud, Dataset(tables=TABLES, **DESTROY))
+    cloud.strike("s3tables:DeleteTable", lambda: bucket.write("sales", "lines"))
+
+    assert "1 table(s) that may have data: lines" in stack.destroy()
+    assert list(bucket.tables()) == ["sales.lines"]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from botocore.exceptions import ClientError
+
 from depot_runtime.adapters import aws
 from depot_runtime.core import tags as tag_rules
 
@@ -35,9 +37,18 @@ class Namespace:
         """GetTable's answer, or None when the table is gone."""
         return self._call("get_table", name=table)
 
-    def drop(self, table: str, *, version_token: str | None = None) -> None:
-        """With a token, the call fails if the table has had a commit since the token was read."""
-        self._call("delete_table", name=table, **({"versionToken": version_token} if version_token else {}))
+    def drop(self, table: str) -> None:
+        self._call("delete_table", name=table)
+
+    def drop_unchanged(self, table: str, version_token: str) -> bool:
+        """Whether the table is gone. It stays if it has had a commit since the token was read."""
+        try:
+            self._call("delete_table", name=table, versionToken=version_token)
+        except ClientError as error:
+            if aws.error_code(error) != "ConflictException":
+                raise
+            return False
+        return True
 
     def set_maintenance(self, table: str, kind: str, value: Mapping[str, Any]) -> None:
         self._call("put_table_maintenance_configuration", name=table, type=kind, value=value)

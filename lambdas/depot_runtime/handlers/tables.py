@@ -148,10 +148,7 @@ def _drop_if_unused(catalog: Catalog, namespace: Namespace, dataset: Identity, t
     described = namespace.describe(table)
     if described is None:
         return True
-    if not catalog.is_unused(table, dataset.dataset_id):
-        return False
-    namespace.drop(table, version_token=described["versionToken"])
-    return True
+    return catalog.is_unused(table, dataset.dataset_id) and namespace.drop_unchanged(table, described["versionToken"])
 
 
 def _record_name(dataset: Identity) -> str:
