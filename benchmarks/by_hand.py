@@ -36,10 +36,13 @@ def _stack(stack: cdk.Stack, names: list[str], bucket: Construct, secret: secret
             name,
             runtime=lambda_.Runtime.PYTHON_3_13,
             handler="index.handler",
+            timeout=cdk.Duration.minutes(14),
+            memory_size=512,
+            logging_format=lambda_.LoggingFormat.JSON,
             code=_code(),
             layers=None if name == "Guard" else [layers["Iceberg" if name == "Tables" else "Snowflake"]],
             log_group=logs.LogGroup(stack, f"{name}Logs"),
-            initial_policy=[iam.PolicyStatement(actions=["ssm:GetParameter"], resources=[arn.parameters])],
+            initial_policy=[iam.PolicyStatement(actions=a, resources=r) for a, r in shape.function_rights(arn, name)],
         )
         for name in shape.FUNCTIONS
     }

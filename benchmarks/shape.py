@@ -1,5 +1,6 @@
 """The properties that Depot writes for a dataset, so that the other two ways write as much."""
 
+import hashlib
 from typing import Any
 
 import aws_cdk as cdk
@@ -17,6 +18,7 @@ class Arns:
         self.bucket = f"arn:{partition}:s3tables:{region}:{account}:bucket/{BUCKET}"
         self.glue = f"arn:{partition}:glue:{region}:{account}"
         self.parameters = f"arn:{partition}:ssm:{region}:{account}:parameter/depot/prod/*"
+        self.stacks = f"arn:{partition}:cloudformation:{region}:{account}:stack/*"
         self.admin = f"arn:{partition}:iam::{account}:role/depot-lake-formation-admin-{region}"
         self._uuid = cdk.Fn.select(2, cdk.Fn.split("/", cdk.Aws.STACK_ID))
 
@@ -30,7 +32,22 @@ def identity(arn: Arns, name: str) -> Json:
 
 def tags(name: str) -> dict[str, str]:
     location = {"depot:location:id": "0123456789ab", "depot:location:name": "lake", "depot:location:type": "S3Tables"}
-    return {"depot:dataset:id": name, "depot:dataset:alias": name, **location}
+    return {
+        "depot:dataset:id": hashlib.sha256(f"prod/{BUCKET}/{name}".encode()).hexdigest()[:12],
+        "depot:dataset:alias": name,
+        **location,
+    }
+
+
+def function_rights(arn: Arns, name: str) -> list[tuple[list[str], list[str]]]:
+    rights = [(["ssm:GetParameter", "ssm:PutParameter", "ssm:DeleteParameter"], [arn.parameters])]
+    if name in PROVIDERS:
+        rights.append((["cloudformation:DescribeStacks"], [arn.stacks]))
+    if name == "Snowflake":
+        rights.append((["sts:AssumeRole"], [arn.admin]))
+    elif name != "Guard":
+        rights.append((["s3tables:ListTables", "s3tables:TagResource"], [arn.bucket, f"{arn.bucket}/table/*"]))
+    return rights
 
 
 def preflight(arn: Arns, names: list[str]) -> Json:

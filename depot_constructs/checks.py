@@ -2,6 +2,7 @@
 
 import jsii
 from aws_cdk import CfnResource, NestedStack
+from aws_cdk.aws_s3_assets import Asset
 from constructs import DependencyGroup, IConstruct, IValidation
 
 from depot_constructs import resources
@@ -9,8 +10,6 @@ from depot_constructs.registry import Site
 
 RESOURCE_LIMIT = 500
 TEMPLATE_LIMIT = 1_000_000
-_FEW_DATASETS = 20
-"""Counting resources loads a Python module for each kind of construct. With so few, CDK's own check is left to it."""
 _SPLIT = "Fix: split the stack, by putting new datasets in another one (docs/scale.md)"
 
 
@@ -24,7 +23,9 @@ class Checks:
         self.gate = resources.Disposable(site.stack, "DepotChecks", type="AWS::CloudFormation::WaitConditionHandle")
         """Done when all are. Namespaces wait for this, since each naming every guard would fill the template."""
         self.gate.node.add_dependency(self.all)
-        self._datasets = self._template_bytes = 0
+        self._template_bytes = 0
+        self.sizes: dict[IConstruct, int] = {}
+        """The number of resources in each construct that has been counted already."""
         site.stack.node.add_validation(self)
 
     @staticmethod
@@ -33,19 +34,20 @@ class Checks:
 
     def add_dataset(self, package_bytes: int, *, snowflake: bool) -> None:
         """Counts the least that a dataset adds to the template. CDK itself warns as the exact size nears the limit."""
-        self._datasets += 1
         self._template_bytes += package_bytes + (4500 if snowflake else 1500)
 
     def validate(self) -> list[str]:
-        if self._datasets > _FEW_DATASETS and (count := _count_resources(self._site.stack)) > RESOURCE_LIMIT:
+        if (count := self._count_resources(self._site.stack)) > RESOURCE_LIMIT:
             return [f"the stack has {count} resources, and CloudFormation takes {RESOURCE_LIMIT}. {_SPLIT}"]
         if self._template_bytes > TEMPLATE_LIMIT:
             return [f"the template is over CloudFormation's {TEMPLATE_LIMIT:,} bytes. {_SPLIT}"]
         return []
 
-
-def _count_resources(stack: IConstruct) -> int:
-    """Those of its nested stacks do not count."""
-    below = stack.node.find_all()[1:]
-    nested = sum(_count_resources(child) for child in below if isinstance(child, NestedStack))
-    return sum(isinstance(child, CfnResource) for child in below) - nested
+    def _count_resources(self, scope: IConstruct) -> int:
+        count = 0
+        for child in scope.node.children:
+            if isinstance(child, CfnResource | NestedStack):
+                count += 1
+            elif not isinstance(child, Asset):  # It holds none, and looking inside loads all of CDK's S3 module.
+                count += self.sizes.get(child) or self._count_resources(child)
+        return count

@@ -79,8 +79,8 @@ class Dataset(Construct):
         auto_delete_tables: bool = False,
     ) -> None:
         super().__init__(scope, id)
-        node = self.node
-        path = self._path = node.path
+        self._node = self.node
+        path = self._path = self._node.path
         site = self._site = site_for(scope, environment, path)
         self._environment, self._functions = environment, Functions.of(site, environment)
         s3, given_snowflake = dataset_config.checked(s3tables, path)
@@ -114,7 +114,7 @@ class Dataset(Construct):
         self._resource = self._tables_resource(tables, manage=managed or bool(s3.manage_tables))
         first = [self._namespace] if self._namespace else [*bucket.resources, Checks.of(site).gate]
         self._resource.node.add_dependency(self._functions.serve(bucket, path), *first)
-        self._tags = tagging.DatasetTags(site, node, path, self._declared.tags)
+        self._tags = tagging.DatasetTags(site, path, self._declared.tags)
         self._tags.own += [self, self._resource, *filter(None, [self._namespace])]
 
         self._snowflake = None
@@ -258,12 +258,14 @@ class Dataset(Construct):
 
     def _finish(self) -> object:
         """Writes into the declaration what Aspects have changed."""
+        scope = self._node.find_all()
+        Checks.of(self._site).sizes[self] = sum(isinstance(construct, CfnResource) for construct in scope)
         removal = self._namespace.effective_removal() if self._namespace else None
         declaration = replace(
             self._declared,
             removal=removal,
             auto_delete_tables=self._declared.auto_delete_tables and removal is Removal.DESTROY,
-            tags=self._tags.finish(),
+            tags=self._tags.finish(scope),
         )
         if len(codec.dumps(declaration)) + _RECORD_SLACK > state.VALUE_LIMIT:
             problem = f"its tags, roles and table settings pass the {state.VALUE_LIMIT:,} characters of its SSM record"

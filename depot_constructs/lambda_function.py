@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -73,7 +73,7 @@ class Function(Construct):
             description=f"Depot: {handler}",
             function_name=function_name,
             runtime=_runtime(),
-            architecture=_architecture(hosting),
+            architecture=_architecture(hosting.architecture),
             handler=f"depot_runtime.handlers.{handler}.handler",
             code=_code(site, bundling.code_archive),
             layers=[hosting.layers.get(layer) or _layer(site, layer, hosting)] if layer else None,
@@ -164,12 +164,14 @@ class Function(Construct):
         return log_group, role
 
 
+@cache
 def _runtime() -> lambda_.Runtime:
     return lambda_.Runtime(f"python{bundling.PYTHON_VERSION}", lambda_.RuntimeFamily.PYTHON)
 
 
-def _architecture(hosting: Hosting) -> lambda_.Architecture:
-    return lambda_.Architecture.ARM_64 if hosting.architecture == "arm64" else lambda_.Architecture.X86_64
+@cache
+def _architecture(name: str) -> lambda_.Architecture:
+    return lambda_.Architecture.ARM_64 if name == "arm64" else lambda_.Architecture.X86_64
 
 
 def _layer(site: Site, name: str, hosting: Hosting) -> lambda_.ILayerVersion:
@@ -181,7 +183,7 @@ def _layer(site: Site, name: str, hosting: Hosting) -> lambda_.ILayerVersion:
             id,
             code=_code(site, partial(bundling.layer_archive, name, hosting.architecture)),
             description=f"Depot: {name}",
-            compatible_architectures=[_architecture(hosting)],
+            compatible_architectures=[_architecture(hosting.architecture)],
         )
         resources.always_delete(layer)
         return layer

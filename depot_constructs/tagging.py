@@ -3,10 +3,10 @@
 `Tags.of(dataset).add` would do the first, but five such calls for each dataset take longer than all the rest of it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from aws_cdk import CfnTag, Stack, TagManager, TagType
-from constructs import IConstruct, Node
+from constructs import IConstruct
 
 from depot_constructs import config
 from depot_constructs.registry import Site
@@ -18,8 +18,8 @@ _KEY_LIMIT = 128
 
 
 class DatasetTags:
-    def __init__(self, site: Site, node: Node, path: str, cost: Mapping[str, str]) -> None:
-        self._site, self._node, self._path, self._cost = site, node, path, cost
+    def __init__(self, site: Site, path: str, cost: Mapping[str, str]) -> None:
+        self._site, self._path, self._cost = site, path, cost
         self._manager: TagManager | None = None
         self.own: list[IConstruct] = []
         """Depot's part of the scope, which takes no tags or is made with `initial`."""
@@ -34,11 +34,11 @@ class DatasetTags:
         self._manager = self._manager or TagManager(TagType.MAP, "AWS::S3Tables::Table")
         return self._manager
 
-    def finish(self) -> dict[str, str]:
+    def finish(self, scope: Iterable[IConstruct]) -> dict[str, str]:
         """Tags the scope, and returns the tables' tags: the stack's, then those from `Tags.of`, then the cost tags."""
         inherited = self._manager.tag_values() if self._manager else {}
         contested = inherited.keys() & self._cost.keys()  # Tags.of outranks initial tags.
-        for construct in self._node.find_all():
+        for construct in scope:
             if (contested or construct not in self.own) and (manager := TagManager.of(construct)):
                 for key, value in self._cost.items():
                     manager.set_tag(key, value, _PRIORITY)

@@ -29,9 +29,9 @@ def test_eighty_datasets_with_snowflake_fit_one_stack():
 
 def test_too_many_resources_says_to_split_the_stack_and_nested_stacks_do_not_count():
     def with_queues(scope):
-        lake = full_stack(21)
+        lake = full_stack(1)
         holder = scope(lake.stack)
-        for number in range(360):
+        for number in range(460):
             cdk.CfnResource(holder, f"Queue{number}", type="AWS::SQS::Queue")
         return lake.app
 
