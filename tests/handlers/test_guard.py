@@ -88,3 +88,24 @@ def test_a_pin_of_a_later_release_is_left_as_it_is(cloud):
 
     assert cloud.stack().deploy({"Guard": SALES}).startswith("Fix: upgrade depot-constructs")
     assert parameters(cloud.rig) == {PIN: {"FormatVersion": 2}}
+
+
+@pytest.mark.parametrize("text", ["oops", "{}", '{"FormatVersion": 1, "Alias": []}'])
+def test_a_damaged_pin_stops_a_stack_only_until_the_fix_is_followed(cloud, text):
+    stack = cloud.stack()
+    stack.deploy({"Guard": SALES})
+    for attempt in (lambda: stack.deploy({"Moved": SALES}), stack.destroy):
+        cloud.rig.client("ssm").put_parameter(Name=PIN, Value=text, Type="String", Overwrite=True)
+        follow_fix(cloud.rig, attempt())
+        assert attempt() is None
+
+
+def test_a_pin_that_a_failed_cleanup_left_comes_with_a_fix_that_works(cloud):
+    stack = cloud.stack()
+    stack.deploy({"Guard": SALES})
+    cloud.strike("ssm:DeleteParameter", REFUSED, times=3)
+    stack.deploy({})
+
+    follow_fix(cloud.rig, stack.deploy({"Later": RENAMED}))
+    assert stack.deploy({"Later": RENAMED}) is None
+    assert "delete-parameter" not in stack.deploy({"Later": SALES})

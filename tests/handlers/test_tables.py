@@ -164,3 +164,22 @@ def test_a_write_that_lands_between_the_check_and_the_drop_saves_the_table(cloud
 
     assert "1 table(s) that may have data: lines" in stack.destroy()
     assert list(bucket.tables()) == ["sales.lines"]
+
+
+def test_a_damaged_record_drops_nothing_and_stops_a_stack_only_until_the_fix_is_followed(cloud, bucket):
+    dataset = Dataset(tables=TABLES, **CONSENT)
+    stack = deployed(cloud, dataset)
+    for attempt in (lambda: stack.deploy(template(replace(dataset, alias="new"))), stack.destroy):
+        cloud.rig.client("ssm").put_parameter(Name=dataset.record_name, Value="{", Type="String", Overwrite=True)
+        follow_fix(cloud.rig, attempt())
+        assert len(bucket.tables()) == 2
+        assert attempt() is None
+
+
+def test_a_record_that_a_failed_cleanup_left_comes_with_a_fix_that_works(cloud, bucket):
+    old, new = deployed(cloud, Dataset()), cloud.stack("New")
+    cloud.strike("ssm:DeleteParameter", REFUSED, times=3)
+    old.deploy({})
+
+    follow_fix(cloud.rig, new.deploy(template(EXTERNAL)))
+    assert new.deploy(template(EXTERNAL)) is None

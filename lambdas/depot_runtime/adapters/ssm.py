@@ -6,7 +6,7 @@ from typing import TypeVar
 from depot_runtime.adapters import aws
 from depot_runtime.core import codec
 from depot_runtime.core.errors import DepotError
-from depot_runtime.core.state import ROOT, Pin, Record
+from depot_runtime.core.state import ROOT, Pin, Record, delete_command
 
 T = TypeVar("T")
 
@@ -57,4 +57,10 @@ def _scan(cls: type[T], environment: str | None, kind: str) -> Iterator[tuple[st
 
 
 def _parse(cls: type[T], name: str, text: str) -> T:
-    return codec.loads(cls, text, f"SSM parameter {name}")
+    try:
+        return codec.loads(cls, text, f"SSM parameter {name}")
+    except DepotError as error:
+        if error.fix != codec.RESTORE:
+            raise
+        fix = f"put back the last good value in the parameter's history, or run {delete_command(name)}; then try again"
+        raise DepotError(error.where, error.problem, fix=fix) from error

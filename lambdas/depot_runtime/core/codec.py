@@ -15,7 +15,7 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 from depot_runtime.core.errors import DepotError, shorten
 
 FORMAT_VERSION = 1
-_RESTORE = "restore what Depot wrote there"
+RESTORE = "restore what Depot wrote there"
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ def load(cls: type[T], document: object, where: str) -> T:
     """Reads what `dump` wrote, also after CloudFormation has turned its scalars into strings."""
     version = document.get("FormatVersion") if isinstance(document, Mapping) else None
     if version is None:
-        raise DepotError(where, "it is not an object with a FormatVersion", fix=_RESTORE)
+        raise DepotError(where, "it is not an object with a FormatVersion", fix=RESTORE)
     if str(version) != str(FORMAT_VERSION):
         problem = f"it has format version {shorten(repr(version))}, and this release reads version {FORMAT_VERSION}"
         raise DepotError(where, problem, fix="upgrade depot-constructs to the release that wrote it")
@@ -46,7 +46,7 @@ def loads(cls: type[T], text: str | bytes, where: str) -> T:
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise DepotError(where, f"it is not JSON ({shorten(str(error))})", fix=_RESTORE) from error
+        raise DepotError(where, f"it is not JSON ({shorten(str(error))})", fix=RESTORE) from error
     return load(cls, document, where)
 
 
@@ -84,7 +84,7 @@ def _decode(hint: Any, value: object, where: str, path: str) -> Any:
             return _decode_fields(hint, value, where, path)
     elif (scalar := _decode_scalar(hint, value)) is not None:
         return scalar
-    raise DepotError(where, f"{shorten(path.lstrip('.'))} cannot be {shorten(repr(value))}", fix=_RESTORE)
+    raise DepotError(where, f"{shorten(path.lstrip('.'))} cannot be {shorten(repr(value))}", fix=RESTORE)
 
 
 def _decode_fields(cls: Any, value: Mapping[str, object], where: str, path: str) -> Any:
@@ -94,7 +94,7 @@ def _decode_fields(cls: Any, value: Mapping[str, object], where: str, path: str)
         if key in value:
             found[field.name] = _decode(hints[field.name], value[key], where, f"{path}.{key}")
         elif field.default is MISSING and field.default_factory is MISSING:
-            raise DepotError(where, f"{f'{path}.{key}'.lstrip('.')} is missing", fix=_RESTORE)
+            raise DepotError(where, f"{f'{path}.{key}'.lstrip('.')} is missing", fix=RESTORE)
     return cls(**found)
 
 

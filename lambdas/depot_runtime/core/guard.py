@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from depot_runtime.core import names
 from depot_runtime.core.errors import DepotError, shorten
 from depot_runtime.core.payloads import Declaration, Identity, Removal
-from depot_runtime.core.state import Holder, Pin, StackId
+from depot_runtime.core.state import Holder, Pin, StackId, delete_command, pin_name
 
 _PREFIX = "depot-guard:1:"
 
@@ -63,6 +63,13 @@ def refusal(dataset: Identity, old: Home, deployed: Declaration | None, other_st
         problem,
         fix=f"keep the {' and '.join(keep)}, or switch to EXTERNAL with a namespace that exists; {_fate(deployed)}",
     )
+
+
+def maybe_left_over(error: DepotError, dataset: Identity) -> DepotError:
+    """For a refusal that rests on a pin alone, with no record behind it: a failed cleanup leaves such a pin."""
+    command = delete_command(pin_name(dataset.environment, dataset.alias))
+    fix = f"{error.fix}. If no deployed dataset has this alias any more, run {command}"
+    return DepotError(error.where, error.problem, fix=fix)
 
 
 def held_by_others(pin: Pin | None, holder: Holder, stack_exists: Callable[[str], bool]) -> Pin | None:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from depot_runtime.core import names
 from depot_runtime.core.errors import DepotError, shorten
 from depot_runtime.core.payloads import Declaration, Identity, NamespaceManagement, Removal, TablesProperties
-from depot_runtime.core.state import Record, StackId
+from depot_runtime.core.state import Record, StackId, delete_command, record_name
 
 
 class Drop(Enum):
@@ -49,11 +49,13 @@ def check_switch(want: TablesProperties, deployed: Iterable[Declaration]) -> Non
 
 
 def owned_elsewhere(dataset: Identity, record: Record) -> DepotError:
+    name = record_name(dataset.environment, dataset.dataset_id)
     return DepotError(
         dataset.label,
         f'stack {record.stack.name} already declares namespace "{dataset.namespace}" of "{dataset.bucket}" in '
         f'environment "{dataset.environment}"',
-        fix=f"remove it from {record.stack.name} under RETAIN and deploy that first, then declare it here as EXTERNAL",
+        fix=f"remove it from {record.stack.name} under RETAIN and deploy that first, then declare it here as EXTERNAL. "
+        f"If that stack no longer declares it, run {delete_command(name)}",
     )
 
 

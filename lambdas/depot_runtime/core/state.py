@@ -63,6 +63,10 @@ class Record:
         return StackId(self.stack_id)
 
 
+def delete_command(name: str) -> str:
+    return f"`aws ssm delete-parameter --name {name}`"
+
+
 def pin_name(environment: str, alias: str) -> str:
     return f"{ROOT}/{environment}/pins/{names.alias_key(alias)}"
 

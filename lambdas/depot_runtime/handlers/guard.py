@@ -34,7 +34,9 @@ def _hold(request: Request[Identity], undo: Undo) -> bool:
     if old := guard.home_left(dataset, request.physical_id, others):
         record = ssm.read(Record, state.record_name(old.environment, old.dataset_id))
         foreign = guard.other_stack(others, holder) if old == guard.home_left(dataset, None, others) else None
-        raise guard.refusal(dataset, old, record.declaration if record else None, foreign)
+        error = guard.refusal(dataset, old, record.declaration if record else None, foreign)
+        vouched_for = record or guard.home_left(dataset, request.physical_id, None)
+        raise error if vouched_for else guard.maybe_left_over(error, dataset)
     if pin is None or holder not in pin.holders:
         undo(lambda: _release(request, dataset))
     wanted = guard.hold(dataset, holder, others)
