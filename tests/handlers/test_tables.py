@@ -183,3 +183,11 @@ def test_a_record_that_a_failed_cleanup_left_comes_with_a_fix_that_works(cloud, 
 
     follow_fix(cloud.rig, new.deploy(template(EXTERNAL)))
     assert new.deploy(template(EXTERNAL)) is None
+
+
+def test_a_switch_to_a_namespace_that_the_stack_already_has_is_refused_under_auto_delete(cloud, bucket):
+    stack = deployed(cloud, Dataset(tables=TABLES, **CONSENT), Dataset("Stock", "stock", "stock"))
+    bucket.write("sales", "orders")
+
+    assert "without auto_delete_tables" in stack.deploy(template(Dataset(namespace="stock", external=True)))
+    assert "sales.orders" in bucket.tables()

@@ -67,8 +67,14 @@ def _claimable_record(request: TablesRequest) -> Record | None:
 
 
 def _other_deployed(request: TablesRequest) -> list[Declaration]:
-    """A switch that changes the namespace or the environment's name arrives as the Create of another dataset."""
-    if request.physical_id is not None or cloudformation.is_new(request.stack.arn):
+    """A switch that changes the namespace or the environment's name arrives as the Create of another dataset.
+
+    If the stack has that other dataset already, it arrives as an Update that gives it a new alias or path.
+    """
+    new, old = request.properties.declaration, request.previous.declaration if request.previous else None
+    if old and (old.dataset.alias, old.path) == (new.dataset.alias, new.path):
+        return []
+    if cloudformation.is_new(request.stack.arn):
         return []
     return [record.declaration for record in ssm.stack_records(None, request.stack.arn)]
 
