@@ -83,3 +83,7 @@ def test_every_client_has_timeouts():
     config = aws.client.__wrapped__("ssm").meta.config
 
     assert (config.connect_timeout, config.read_timeout) == (5, 20)
+
+
+def test_long_throttling_does_not_use_up_the_patience_for_an_outage(clock):
+    assert aws.retry(answering(*[THROTTLED] * 20, OUTAGE, *[THROTTLED] * 10, OUTAGE, "done")) == "done"

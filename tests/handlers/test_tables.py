@@ -191,3 +191,11 @@ def test_a_switch_to_a_namespace_that_the_stack_already_has_is_refused_under_aut
 
     assert "without auto_delete_tables" in stack.deploy(template(Dataset(namespace="stock", external=True)))
     assert "sales.orders" in bucket.tables()
+
+
+def test_the_catalog_may_fail_once_after_long_throttling(cloud, bucket):
+    cloud.rig.fail("iceberg:CreateTable", "TooManyRequestsException", times=15, status=429)
+    cloud.rig.fail("iceberg:CreateTable", "InternalServerErrorException", status=500)
+
+    deployed(cloud, Dataset(tables=TABLES))
+    assert len(bucket.tables()) == 2

@@ -78,12 +78,14 @@ def attempts(seconds: float) -> Iterator[None]:
 
 def retry(call: Callable[[], T], *, settling: tuple[str, ...] = ()) -> T:
     """Waits out throttling, and for a short while an outage or the error codes in `settling`."""
-    start = time.monotonic()
+    since, patience = time.monotonic(), 0.0
     for _ in attempts(600):
         try:
             return call()
         except (ClientError, ConnectError, HTTPClientError) as error:
-            if time.monotonic() - start >= _patience(error, settling):
+            if (due := _patience(error, settling)) != patience:
+                since, patience = time.monotonic(), due  # Another kind of failure has begun.
+            if time.monotonic() - since >= patience:
                 raise
             last = error
     raise last

@@ -156,7 +156,7 @@ class Catalog:
         return _Rest("depot", **properties)
 
     def _retry(self, table: str, call: Callable[[], T]) -> T:
-        start = time.monotonic()
+        since, patience = time.monotonic(), 0.0
         for _ in aws.attempts(_THROTTLED_SECONDS):
             try:
                 return call()
@@ -164,8 +164,10 @@ class Catalog:
                 known = next((failure for failure in _FAILURES if isinstance(error, failure[0])), None)
                 if known is None:
                     raise
+                if known[1] != patience:
+                    since = time.monotonic()  # Another kind of failure has begun.
                 last, patience, fix = error, known[1], known[2]
-                if time.monotonic() - start >= patience:
+                if time.monotonic() - since >= patience:
                     break
         problem = f"the Iceberg catalog failed with {type(last).__name__}: {shorten(str(last), 400)}"
         raise DepotError(f'Table "{self._namespace}.{table}"', problem, fix=fix) from last
