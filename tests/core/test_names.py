@@ -124,3 +124,9 @@ def test_an_account_is_refused_or_is_fit_for_a_host_name(text):
 @pytest.mark.parametrize(("text", "stored"), [("analyst", "ANALYST"), ('"a""b"', 'a"b'), ("data team", "data team")])
 def test_a_snowflake_name_is_stored_as_snowflake_would(text, stored):
     assert names.snowflake_name(text) == stored
+
+
+def test_an_accounts_name_may_have_digits_where_a_region_has_hyphens():
+    assert names.snowflake_account("MYORG.PROD1") == "myorg-prod1"
+    assert names.snowflake_account("ABCDEFG.XY12345") == "abcdefg-xy12345"
+    assert names.snowflake_account("xy12345.westus2.azure") == "xy12345.westus2.azure"
