@@ -3,6 +3,7 @@
 from itertools import permutations
 
 import pytest
+from botocore.exceptions import ClientError
 
 from depot_runtime.adapters.lake_formation import LakeFormation, permissions
 from depot_runtime.core.errors import DepotError
@@ -48,3 +49,13 @@ def test_a_buckets_own_registration_counts_for_that_bucket_alone(cloud, lake):
 
     assert LakeFormation(None).account(own).registration["RoleArn"] == role("other")
     assert LakeFormation(None).account(f"{own}-2").registration is None
+
+
+def test_an_outage_is_not_taken_for_a_missing_admin(cloud, monkeypatch):
+    def assume_role(**_):
+        raise harness.client_error("ServiceUnavailable", 503)
+
+    monkeypatch.setattr(cloud.rig.client("sts"), "assume_role", assume_role)
+
+    with pytest.raises(ClientError):
+        LakeFormation(role("admin"))

@@ -35,6 +35,8 @@ class LakeFormation:
         try:
             self._client, self._glue = aws.client_as(admin_role_arn, "lakeformation", "glue")
         except ClientError as error:
+            if aws.error_code(error) != "AccessDenied":  # STS says this of a missing role too.
+                raise
             raise DepotError(
                 "Lake Formation",
                 f"Depot cannot assume the admin role {admin_role_arn} ({aws.error_code(error)})",
