@@ -10,7 +10,7 @@ tables:
       customer_id: long!
       placed_at: timestamptz
       total: decimal(12,2)
-      lines: list<struct<sku:string!,quantity:int>>
+      lines: list<struct<sku:string,quantity:int>>
     column_descriptions:
       total: In euros (€), tax included
       lines.element.quantity: Units ordered

@@ -1,9 +1,9 @@
 """Types and settings that are valid Iceberg, but shut out an engine or stop S3 Tables' maintenance."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from depot_runtime.core.tables.spec import WRITE_MODE_PROPERTIES, TableSpec
-from depot_runtime.core.tables.types import walk
+from depot_runtime.core.tables.types import Field, walk
 
 _TYPES = {
     "fixed": "Athena cannot use it and S3 Tables does not compact the table. Use binary",
@@ -26,6 +26,9 @@ def _findings(spec: TableSpec) -> Iterator[tuple[str, str]]:
     for kind, consequence in _TYPES.items():
         if paths := [path for path, field in walk(spec.columns) if field.type.kind == kind]:
             yield f"{kind}Type", f"has the type {kind} in {', '.join(paths)}: {consequence}"
+    if paths := list(_required_in_absent(spec.columns, may_be_absent=False)):
+        consequence = "DuckDB refuses a row in which the list or struct around it is null or empty. Leave out the !"
+        yield "requiredNested", f"requires {', '.join(paths)}: {consequence}"
     if spec.format_version == 3:
         yield "formatVersion3", "is in format 3, for good: Athena cannot read it, and PyIceberg cannot write to it"
     if spec.sort_by:
@@ -37,3 +40,12 @@ def _findings(spec: TableSpec) -> Iterator[tuple[str, str]]:
     if retention := [key for key in _RETENTION_PROPERTIES if key in properties]:
         instead = " and ".join(_RETENTION_PROPERTIES[key] for key in retention)
         yield "snapshotRetention", f"sets {' and '.join(retention)}: S3 Tables stops expiring snapshots. Use {instead}"
+
+
+def _required_in_absent(fields: Sequence[Field], *, may_be_absent: bool) -> Iterator[str]:
+    for field in fields:
+        if field.required and may_be_absent:
+            yield field.name
+        if field.type.kind != "map":
+            absent = may_be_absent or not field.required or field.type.kind == "list"
+            yield from (f"{field.name}.{path}" for path in _required_in_absent(field.type.fields, may_be_absent=absent))
