@@ -35,7 +35,9 @@ depot.Dataset(
     name="sales.orders",
     location=lake,
     package=depot.Package.from_file(Path(__file__).parent / "examples/packages/sales.yaml"),
-    s3tables=depot.S3TablesConfig(snowflake=depot.SnowflakeConfig(refresh_interval_seconds=300)),
+    s3tables=depot.S3TablesConfig(
+        snowflake=depot.SnowflakeConfig(refresh_interval_seconds=300, reader_roles=["ANALYST"])
+    ),
 )
 depot.Dataset(stack, "Clicks", environment=environment, name="web.clicks", location=lake)
 

@@ -11,7 +11,7 @@ stack = cdk.Stack(app, "Lake")
 depot.GlueCatalog(stack, "Catalog")
 environment = depot.Environment(stack, "Environment", name="dev")
 lake = depot.S3TablesLocation(stack, "Lake", environment=environment, name="lake")
-events = depot.Table(name="events", columns={"id": "uuid!", "seen_at": "timestamptz"}, partition_by=["day(seen_at)"])
+events = depot.Table(name="events", columns={"id": "string!", "seen_at": "timestamptz"}, partition_by=["day(seen_at)"])
 clicks = depot.Dataset(
     stack,
     "Clicks",
