@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import jsii
@@ -19,7 +17,7 @@ from aws_cdk import (
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
-from depot_constructs import config, dataset_config, grants, resources, snowflake, tagging
+from depot_constructs import config, dataset_config, grants, resources, snowflake, tables_resource, tagging
 from depot_constructs.checks import Checks
 from depot_constructs.dataset_config import S3TablesConfig
 from depot_constructs.environment import Environment, site_for
@@ -29,26 +27,20 @@ from depot_constructs.location import S3TablesLocation
 from depot_constructs.namespace import Namespace
 from depot_constructs.package import Package
 from depot_constructs.snowflake import DatasetSnowflake
-from depot_runtime.core import codec, metrics, names, state, tags
+from depot_runtime.core import metrics, names, tags
 from depot_runtime.core.errors import DepotError
 from depot_runtime.core.payloads import (
-    TABLES_TYPE,
     Access,
     Declaration,
     Identity,
     NamespaceManagement,
     Removal,
-    TablesProperties,
 )
 from depot_runtime.core.tables.spec import TableSpec
 from depot_runtime.core.tables.warnings import engine_warnings
 
 if TYPE_CHECKING:
     from aws_cdk import aws_cloudwatch as cloudwatch
-
-PACKAGE_LIMIT = 100_000
-"""Characters of JSON. An update sends the old and the new package in one Lambda event, which holds 256 KB."""
-_RECORD_SLACK = 400  # For the stack's id, and for tokens that resolve to longer text.
 
 
 @jsii.implements(ITaggableV2)
@@ -111,7 +103,15 @@ class Dataset(Construct):
             self._namespace = Namespace(
                 self, site=site, path=path, functions=self._functions, dataset=dataset, bucket=bucket, policy=policy
             )
-        self._resource = self._tables_resource(tables, manage=managed or bool(s3.manage_tables))
+        self._resource = tables_resource.create(
+            self,
+            site=site,
+            path=path,
+            token=self._functions.tables.service_token(),
+            declared=self._declared,
+            tables=tables,
+            manage=managed or bool(s3.manage_tables),
+        )
         first = [self._namespace] if self._namespace else [*bucket.resources, Checks.of(site).gate]
         self._resource.node.add_dependency(self._functions.serve(bucket, path), *first)
         self._tags = tagging.DatasetTags(site, path, self._declared.tags)
@@ -235,47 +235,13 @@ class Dataset(Construct):
                 Annotations.of(self).add_warning_v2(warning_id, message)
         return specs
 
-    def _tables_resource(self, tables: tuple[TableSpec, ...], *, manage: bool) -> CfnResource:
-        schemas = tuple(table.to_json() for table in tables)
-        if (size := len(json.dumps(schemas))) > PACKAGE_LIMIT:
-            problem = f"its package takes {size:,} characters of JSON, and the limit is {PACKAGE_LIMIT:,}"
-            raise DepotError(self._path, problem, fix="split the package over several datasets")
-        Checks.of(self._site).add_dataset(size, snowflake=self._declared.snowflake is not None)
-        late = {}
-        namesakes: set[str] = self._site.once(("alias", names.alias_key(self.alias)), set)
-        namesakes.add(self.dataset_id)
-        if self._namespace is None:
-            late["Namesakes"] = resources.late(lambda: sorted(namesakes - {self.dataset_id}))
-        return resources.custom_resource(
-            self._site,
-            f"DepotTables{self.dataset_id}",
-            at=(self, "Tables"),
-            type=TABLES_TYPE,
-            token=self._functions.tables.service_token(),
-            properties=TablesProperties(declaration=self._declared, tables=schemas, manage_tables=manage),
-            **late,
-        )
-
     def _finish(self) -> object:
-        """Writes into the declaration what Aspects have changed."""
         scope = self._node.find_all()
         Checks.of(self._site).sizes[self] = sum(isinstance(construct, CfnResource) for construct in scope)
         removal = self._namespace.effective_removal() if self._namespace else None
-        declaration = replace(
-            self._declared,
-            removal=removal,
-            auto_delete_tables=self._declared.auto_delete_tables and removal is Removal.DESTROY,
-            tags=self._tags.finish(scope),
+        return tables_resource.amend(
+            self._resource, self._declared, removal=removal, tags=self._tags.finish(scope), path=self._path
         )
-        if len(codec.dumps(declaration)) + _RECORD_SLACK > state.VALUE_LIMIT:
-            problem = f"its tags, roles and table settings pass the {state.VALUE_LIMIT:,} characters of its SSM record"
-            raise DepotError(self._path, problem, fix="give it fewer or shorter ones")
-        if declaration == self._declared:
-            return None
-        encoded = codec.encode(declaration)
-        changed = {key: encoded[key] for key in ("Removal", "AutoDeleteTables", "Tags") if key in encoded}
-        self._resource.add_property_override("Declaration", changed)
-        return [value for value in declaration.tags.values() if config.is_token(value)]
 
     def _grant(self, grantee: iam.IGrantable, access: Access) -> iam.Grant:
         target = grants.Target(
