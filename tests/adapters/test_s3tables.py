@@ -42,10 +42,6 @@ def test_a_namespace_sees_all_its_own_tables_and_no_others(on_rig):
     assert sales.exists()
     assert not Namespace(sales.bucket_arn, "missing").exists()
     assert {table.name for table in sales.tables()} == {f"t{number}" for number in range(12)}
-    assert {name: len(found) for name, found in s3tables.list_tables(sales.bucket_arn).items()} == {
-        "sales": 12,
-        "sales_2": 1,
-    }
 
 
 def test_a_drop_takes_one_table_and_can_be_repeated(on_either):

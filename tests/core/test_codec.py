@@ -77,7 +77,10 @@ def test_a_document_with_any_part_replaced_or_removed_is_read_or_refused(value, 
     try:
         read = codec.load(type(value), document, "here")
     except DepotError as error:
-        assert (error.where, len(error.problem) < 300) == ("here", True)
+        read = error
+
+    if isinstance(read, DepotError):
+        assert (read.where, len(read.problem) < 300) == ("here", True)
     else:
         assert codec.loads(type(value), codec.dumps(read), "here") == read
 

@@ -77,9 +77,7 @@ class Cloud:
         from snowflake import connector
         from snowflake.connector.cursor import SnowflakeCursor
 
-        def failure(fault, *_):
-            if fault is UNANSWERED:
-                raise connector.errors.OperationalError(msg="HTTP request failed")
+        def failure(*_):
             raise connector.errors.ProgrammingError(msg="Staged by the test.", errno=603)
 
         self._intercept(connector, "connect", lambda: "snowflake:login", failure)
@@ -204,5 +202,12 @@ def clock(monkeypatch):
 
 @pytest.fixture
 def cloud(rig, monkeypatch, clock):
+    def client_as(role, *services):
+        with monkeypatch.context() as patch:  # Making a client costs more than five calls, so the rig's are reused.
+            patch.setattr(aws, "boto3", SimpleNamespace(client=lambda service, **_: rig.client(service, role)))
+            return assume(role, *services)
+
+    assume = aws.client_as
+    monkeypatch.setattr(aws, "client_as", client_as)
     monkeypatch.setattr(aws, "client", rig.client)
     return Cloud(rig, monkeypatch, clock)

@@ -80,14 +80,15 @@ class Stack:
 
     def deploy(self, template, *, then_fail=False):
         """None, or the reason for which it rolled back. A rollback that fails raises, as it would wedge the stack."""
-        self.status, touched = "UPDATE_IN_PROGRESS", []
-        reason = self._advance(template, touched) or ("a later resource failed" if then_fail else None)
+        self.status, self._touched = "UPDATE_IN_PROGRESS", []
+        reason = self._advance(template) or ("a later resource failed" if then_fail else None)
         if reason:
-            self._roll_back(touched)
+            self.calls_before_rollback = len(self._cloud.calls)
+            self.roll_back()
             return reason
         self.status = "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS"
         before, self.resources = self.resources, {name: self.resources.get(name) for name in template}
-        self.resources |= {resource.logical_id: resource for resource in touched}
+        self.resources |= {resource.logical_id: resource for resource in self._touched}
         for old in reversed(_in_order(before.values())):
             if old.logical_id not in template or self.resources[old.logical_id].id != old.id:
                 self._clean_up(old)
@@ -105,14 +106,14 @@ class Stack:
         self.status = "DELETE_COMPLETE"
         return None
 
-    def _advance(self, template, touched):
+    def _advance(self, template):
         for new in _in_order(Deployed(name, properties, None) for name, properties in template.items()):
             old = self.resources.get(new.logical_id)
             if old and old.properties == new.properties:
                 continue
             id, reason = self._change(new, old)
             if id:
-                touched.append(Deployed(new.logical_id, new.properties, id))
+                self._touched.append(Deployed(new.logical_id, new.properties, id))
             if reason:
                 return reason
         return None
@@ -137,15 +138,16 @@ class Stack:
         except Killed:
             return self.send(*arguments, **options) if self.replays else None
 
-    def _roll_back(self, touched):
+    def roll_back(self):
+        """Undoes the last deploy. Called again, it sends the same events again."""
         self.status, surplus = "UPDATE_ROLLBACK_IN_PROGRESS", []
-        self.calls_before_rollback = len(self._cloud.calls)
-        for new in touched:
+        for new in self._touched:
             old = self.resources.get(new.logical_id)
             if old is None or old.id != new.id:
                 surplus.append(new)
             elif not isinstance(old.properties, Namespace):
-                assert self.send("Update", old.logical_id, old.properties, id=old.id, old=new.properties) == old.id
+                answer = self._deliver("Update", old.logical_id, old.properties, id=old.id, old=new.properties)
+                assert answer == old.id
         self.status = "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS"
         for new in reversed(surplus):
             reason = self._delete(new, rolling_back=True)

@@ -4,7 +4,7 @@ import pytest
 
 from depot_runtime.core.payloads import Access
 from tests.faults import cloud as harness
-from tests.faults.cloud import KILLED, REFUSED
+from tests.faults.cloud import KILLED
 from tests.faults.permissions import grant, grant_by_hand, grants, ready_for_grants, role
 from tests.faults.stack import INVENTED_ID
 

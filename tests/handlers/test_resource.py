@@ -83,11 +83,15 @@ def test_undo_steps_run_last_first_past_one_that_fails_and_with_time_of_their_ow
     seen = []
     aws.set_deadline(-1)
 
-    with pytest.raises(KeyError), undo_on_failure() as undo:
-        undo(lambda: seen.append("first"))
-        undo(lambda: 1 / 0)
-        undo(lambda: seen.append(aws.seconds_left() > 60))
-        raise KeyError
+    def fail():
+        with undo_on_failure() as undo:
+            undo(lambda: seen.append("first"))
+            undo(lambda: 1 / 0)
+            undo(lambda: seen.append(aws.seconds_left() > 60))
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        fail()
     with undo_on_failure() as undo:
         undo(lambda: seen.append("not without a failure"))
 

@@ -61,7 +61,7 @@ def test_a_failed_create_keeps_a_new_table_that_has_been_written_to(cloud, bucke
 def test_a_failed_first_deploy_under_retain_says_how_to_retry(cloud, bucket):
     cloud.strike("s3tables:TagResource", REFUSED)
 
-    assert "The rollback retains the new namespace" in cloud.stack().deploy(template(Dataset(tables=TABLES)))
+    assert '"Retrying a first deploy"' in cloud.stack().deploy(template(Dataset(tables=TABLES)))
     assert (bucket.namespaces(), bucket.tables()) == ({"sales"}, {})
 
 

@@ -88,7 +88,7 @@ def snowflake_account(text: str) -> str | None:
     if name.startswith("app.snowflake.com"):
         return None
     name = re.sub(r"\.snowflakecomputing\.com(?::443)?(?:/.*)?$", "", name)
-    # SQL spells an account ORG.ACCOUNT, but what follows a locator's dot is a region, with a hyphen or a cloud after it.
+    # SQL spells an account ORG.ACCOUNT, but a locator's dot leads to a region, which has a hyphen or a cloud.
     name = re.sub(r"^([a-z][a-z0-9]*)\.(?!privatelink$)([a-z][a-z0-9_]*)$", r"\1-\2", name)
     return name if re.fullmatch(r"[a-z0-9][a-z0-9_-]*(?:\.[a-z0-9-]+){0,3}", name) and len(name) <= 255 else None
 

@@ -1,0 +1,116 @@
+"""Fails each outside call of one deploy in turn. The calls come from a clean run, so a new one is covered by itself."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.faults.cloud import FAILED_LATE, KILLED, REFUSED, UNANSWERED, changes_something
+
+
+@dataclass(frozen=True)
+class Change:
+    before: dict
+    after: dict
+    prepare: Callable = lambda rig: None
+    """Makes the account that `before` is deployed to."""
+    use: Callable = lambda world: None
+    """What people then do there. It is given what `prepare` returned."""
+    stays: tuple[str, ...] = ()
+    """The starts of the keys that a rollback may leave as the deploy made them."""
+    stays_if_cut_short: tuple[str, ...] = ()
+    """Likewise, when the function was killed, or has warned that it could not undo its work."""
+
+
+class Sweep:
+    """`look(world)` gives all that the deploy could change, as a dict."""
+
+    def __init__(self, cloud, change, look):
+        self._cloud, self._change, self._look = cloud, change, look
+        self.struck = Counter()
+
+    def run(self):
+        self._start()
+        forward = self._record(then_fail=False)
+        self._after = self._now()
+        self._start()
+        undoing = self._record(then_fail=True)
+        self._require_rolled_back("a later failure")
+        for number, call in enumerate(forward):
+            self._strike(number, call, REFUSED)
+            if changes_something(call):
+                self._strike(number, call, FAILED_LATE)
+                self._strike(number, call, KILLED)
+                if not call.startswith("snowflake"):  # There the connector resends, and a failure is final.
+                    self._strike(number, call, UNANSWERED)
+                self._strike(number, call, KILLED, replays=True)
+        for number, call in enumerate(undoing):
+            if number >= self._rollback_starts:
+                self._strike_rollback(number, call)
+        self._restore()
+        self._require_retry_works("every rollback")
+        return self.struck
+
+    def _start(self):
+        self._cloud.reset()
+        self._world, self._stack = self._change.prepare(self._cloud.rig), self._cloud.stack()
+        assert self._stack.deploy(self._change.before) is None
+        self._change.use(self._world)
+        self._before, self._fresh = self._now(), True
+
+    def _restore(self):
+        """A rollback that left nothing behind spares the next run its set-up."""
+        if not self._fresh:
+            self._start()
+        self._cloud.logs.clear()
+
+    def _now(self):
+        return self._look(self._world)
+
+    def _record(self, *, then_fail):
+        start = len(self._cloud.calls)
+        assert self._stack.deploy(self._change.after, then_fail=then_fail) in (None, "a later resource failed")
+        assert (self._stack.ignored, self._cloud.warnings) == ([], [])
+        if then_fail:
+            self._rollback_starts = self._stack.calls_before_rollback - start
+        return self._cloud.calls[start:]
+
+    def _deploy(self, number, call, fault, **options):
+        start = len(self._cloud.calls)
+        self._cloud.strike(number, fault)
+        reason = self._stack.deploy(self._change.after, **options)
+        assert self._cloud.calls[start + number] == call
+        self.struck[call.partition(":")[0]] += 1
+        return reason
+
+    def _strike(self, number, call, fault, *, replays=False):
+        story = f"call {number}, {call}: {fault.name}" + " and ran again" * replays
+        self._restore()
+        self._stack.replays = replays
+        if reason := self._deploy(number, call, fault):
+            assert not (replays or fault is UNANSWERED), f"{story}: {reason}"
+            cut_short = fault is KILLED or self._cloud.warnings
+            self._require_rolled_back(story, self._change.stays_if_cut_short if cut_short else ())
+        else:
+            self._fresh = False
+            assert self._now() == self._after, story
+
+    def _strike_rollback(self, number, call):
+        story = f"call {number}, {call}: refused in the rollback"
+        self._restore()
+        self._deploy(number, call, REFUSED, then_fail=True)
+        if self._cloud.warnings:
+            self._stack.roll_back()  # It said that it left something undone, so its events get a second chance.
+        self._require_rolled_back(story)
+
+    def _require_rolled_back(self, story, also=()):
+        now = self._now()
+        left = {key for key in now.keys() | self._before.keys() if now.get(key) != self._before.get(key)}
+        wrong = {key for key in left if not key.startswith(self._change.stays + also) or key not in now}
+        assert {key: now.get(key) for key in wrong} == {key: self._before.get(key) for key in wrong}, story
+        if left:
+            self._require_retry_works(story)
+
+    def _require_retry_works(self, story):
+        self._fresh = False
+        assert self._stack.deploy(self._change.after) is None, story
+        assert self._now() == self._after, story

@@ -1,0 +1,172 @@
+"""Whichever outside call fails, a deploy ends as it was declared or as it was before, and a retry then works."""
+
+from dataclasses import replace
+from functools import cache
+
+import pytest
+
+from depot_runtime.adapters import cloudformation
+from depot_runtime.adapters.snowflake import key
+from depot_runtime.core.payloads import Access, CatalogApi, PreflightDataset, PreflightProperties
+from tests.faults import permissions
+from tests.faults.lake import CONSENT, DESTROY, Bucket, Dataset, parameters, table, template
+from tests.faults.permissions import grant, setup
+from tests.faults.sweep import Change, Sweep
+from tests.handlers import snowflake_stack
+from tests.rig.snowflake import SnowflakeDouble
+
+
+def each(changes):
+    return pytest.mark.parametrize("change", changes.values(), ids=changes)
+
+
+@pytest.fixture
+def sweep(cloud, record_property):
+    def run(change, look):
+        struck = Sweep(cloud, change, look).run()
+        record_property("failures", struck.total())
+        return struck
+
+    return run
+
+
+SALES = Dataset().identity
+
+
+@each(
+    {
+        "create": Change({}, {"Guard": SALES}),
+        "new alias": Change({"Guard": SALES}, {"Guard": replace(SALES, alias="revenue")}),
+        "same alias, spelt anew": Change({"G": replace(SALES, alias="\xe9")}, {"G": replace(SALES, alias="e\u0301")}),
+        "move": Change({"Guard": SALES}, {"Moved": SALES}),
+        "delete": Change({"Guard": SALES}, {}),
+    }
+)
+def test_the_guard_survives_any_failure(cloud, sweep, change):
+    assert sweep(change, lambda _: parameters(cloud.rig))["ssm"]
+
+
+def unguarded(**options):
+    return {name: held for name, held in template(Dataset(**options)).items() if "Guard" not in name}
+
+
+def someone_elses(rig):
+    bucket = Bucket(rig)
+    bucket.make_namespace("sales")
+    bucket.make_table("sales", "theirs")
+    bucket.write("sales", "theirs")
+    return bucket
+
+
+def write_orders(bucket):
+    bucket.write("sales", "orders")
+
+
+ORDERS = (table("orders"),)
+WIDER = (table("orders", {"id": "long", "note": "string"}),)
+
+
+@each(
+    {
+        "create": Change({}, unguarded(tables=WIDER, **DESTROY), Bucket),
+        "adopt": Change({}, unguarded(external=True), someone_elses, stays=("sales.theirs tags",)),
+        "update": Change(
+            unguarded(tables=ORDERS, tags=(("team", "a"),)),
+            unguarded(tables=(table("orders", compact=False),), tags=(("cost", "b"),), **CONSENT),
+            Bucket,
+            write_orders,
+        ),
+        "evolve": Change(unguarded(tables=ORDERS), unguarded(tables=WIDER), Bucket, stays=("sales.orders columns",)),
+        "replace": Change(unguarded(external=True), unguarded(external=True, environment="live"), someone_elses),
+        "delete, retained": Change(unguarded(tables=ORDERS), {}, Bucket, write_orders),
+        "delete, unused": Change(unguarded(tables=ORDERS, **DESTROY), {}, Bucket),
+        "delete, with consent": Change(unguarded(tables=ORDERS, **CONSENT), {}, Bucket, write_orders),
+    }
+)
+def test_the_tables_resource_survives_any_failure(cloud, sweep, change):
+    assert sweep(change, lambda bucket: bucket.contents() | parameters(cloud.rig))["ssm"]
+
+
+def with_grants_by_hand(rig):
+    permissions.ready_for_grants(rig, "sales", "stock")
+    permissions.grant_by_hand(rig, "reader", "sales", "ALTER")
+
+
+READS = grant(sales=Access.READ)
+
+
+@each(
+    {
+        "create": Change({}, grant(sales=Access.READ, stock=Access.WRITE), with_grants_by_hand),
+        "update": Change(grant(stock=Access.READ), grant(sales=Access.READ, stock=Access.WRITE), with_grants_by_hand),
+        "replace": Change(READS, grant("other", sales=Access.READ), with_grants_by_hand),
+        "delete": Change(READS, {}, with_grants_by_hand),
+    }
+)
+def test_a_grant_survives_any_failure(cloud, sweep, change):
+    assert sweep(change, lambda _: permissions.grants(cloud.rig))["lakeformation"]
+
+
+# Only the id of a Create that answered tells a rollback what it made. A migration is never taken back once it is done.
+ALL_BUT_ADMINS = ("open", "catalog", "vends", "registration", "role")
+
+
+@each(
+    {
+        "create": Change({}, setup(), permissions.untouched, stays_if_cut_short=ALL_BUT_ADMINS),
+        "adopt": Change({}, setup(), permissions.registered, stays=("vends",), stays_if_cut_short=("open",)),
+        "mend": Change(
+            {}, setup(), permissions.registered_to_a_deleted_role, stays=("role",), stays_if_cut_short=ALL_BUT_ADMINS
+        ),
+        "migrate": Change({}, setup(migrate_from_iam_mode=True), permissions.in_iam_mode, stays=ALL_BUT_ADMINS),
+        "update": Change(setup(), setup("admin2"), permissions.untouched),
+        "delete": Change(setup(), {}, permissions.untouched),
+    }
+)
+def test_the_lake_formation_setup_survives_any_failure(cloud, sweep, change):
+    assert sweep(change, lambda _: permissions.account(cloud.rig))["lakeformation"]
+
+
+def preflight(database, executor="old", **settings):
+    datasets = (PreflightDataset(dataset=SALES, database_name=database),)
+    wanted = {"environment": "prod", "executor": executor, "catalog_api": CatalogApi.AWS_S3TABLES} | settings
+    return {"P": PreflightProperties(datasets=datasets, **wanted)}
+
+
+GLUE = {"catalog_api": CatalogApi.AWS_GLUE, "lake_formation_admin": snowflake_stack.ADMIN_ARN}
+
+
+def integration(**settings):
+    return {"I": snowflake_stack.dataset(**settings)}
+
+
+@each(
+    {
+        "preflight, create": Change(
+            {}, preflight("SALES", roles=("ANALYST",), **GLUE), stays_if_cut_short=("DEPOT_PREFLIGHT_", "SALES")
+        ),
+        "preflight, update": Change(preflight(None), preflight(None, executor="new")),
+        "create": Change({}, integration(glue=True, reader_roles=("ANALYST",))),
+        "update": Change(integration(), integration(database_name="REVENUE", writable=True)),
+        "replace": Change(integration(), integration(database_name=None)),
+        "delete": Change(integration(glue=True), {}),
+    }
+)
+def test_the_snowflake_resources_survive_any_failure(cloud, sweep, change, monkeypatch):
+    is_rolling_back = cloudformation.is_rolling_back
+    monkeypatch.setattr(key, "parse", cache(key.parse))
+    cloud.intercept_snowflake()
+
+    def prepare(rig):
+        snowflake.state = SnowflakeDouble(discovery_delay=1).state
+        snowflake.catalog.commit("sales", "orders")
+        snowflake.sql("CREATE DATABASE THEIRS")
+        account = snowflake_stack.Account(rig, snowflake, monkeypatch)
+        if any(each.lake_formation_admin for each in (change.before | change.after).values()):
+            account.set_up_lake()
+        monkeypatch.setattr(cloudformation, "is_rolling_back", is_rolling_back)
+        return account
+
+    with SnowflakeDouble() as snowflake:
+        struck = sweep(replace(change, prepare=prepare), lambda it: it.contents() | permissions.grants(cloud.rig))
+    assert struck["snowflake"]

@@ -1,0 +1,187 @@
+"""Random histories of one stack: no write is lost without consent, and no guarded namespace is renamed.
+
+For a long run: DEPOT_HISTORIES=500 pytest tests/faults/test_histories.py
+"""
+
+import os
+from collections import Counter
+from dataclasses import replace
+from itertools import count
+
+from hypothesis import Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+
+from depot_runtime.core.payloads import Removal
+from tests.faults.cloud import FAILED_LATE, KILLED, REFUSED, UNANSWERED
+from tests.faults.lake import CONSENT, Bucket, Dataset, parameters, table, template
+
+POLICIES = st.sampled_from([CONSENT, *({"removal": removal, "auto_delete": False} for removal in Removal)])
+CHOICES = {
+    "path": "PQR",
+    "alias": "abc",
+    "namespace": ["x", "y", "z", "legacy"],
+    "bucket": ["lake", "pond"],
+    "environment": ["prod", "live"],
+    "external": [False, True],
+    "tables": [(), (table("orders"),)],
+    "tags": [(), (("team", "a"),)],
+}
+PICK = st.integers(0, 2)
+DATASETS = st.builds(
+    lambda policy, **fields: Dataset(**fields, **policy),
+    POLICIES,
+    **{name: st.sampled_from(CHOICES[name]) for name in ("path", "alias", "namespace", "tables")},
+)
+MISHAPS = st.one_of(
+    st.none(),
+    st.just("a later resource fails"),
+    st.tuples(st.integers(0, 9), st.sampled_from([REFUSED, FAILED_LATE, UNANSWERED, KILLED])),
+)
+
+
+def home(dataset):
+    return dataset.environment, dataset.bucket, dataset.namespace
+
+
+def synthesizes(datasets):
+    keys = (lambda d: d.path, lambda d: (d.environment, d.alias), lambda d: (d.bucket, d.namespace))
+    return all(len(set(map(key, datasets))) == len(datasets) for key in keys)
+
+
+def is_known_as(old, new):
+    """The guard knows a dataset by its construct path, and by its alias within an environment."""
+    return old.path == new.path or (old.environment, old.alias) == (new.environment, new.alias)
+
+
+class Histories(RuleBasedStateMachine):
+    def __init__(self, cloud, tally):
+        super().__init__()
+        cloud.reset()
+        tally["histories"] += 1
+        self.cloud, self.tally, self.stack = cloud, tally, cloud.stack()
+        self.buckets = {name: Bucket(cloud.rig, name) for name in CHOICES["bucket"]}
+        self.buckets["lake"].make_namespace("legacy")
+        self.deployed, self.written, self.announced = [], {}, False
+        self.serials = count()
+
+    @initialize(first=POLICIES, second=POLICIES)
+    def start(self, first, second):
+        self.deploy([Dataset("P", "a", "x", **first), Dataset("Q", "b", "y", **second)], None)
+        self.write(0)
+        self.write(1)
+
+    @rule(dataset=DATASETS, adopt=st.booleans(), mishap=MISHAPS)
+    def add(self, dataset, adopt, mishap):
+        """It takes the place of any dataset with its path, alias or namespace."""
+        new = replace(dataset, external=adopt and dataset.namespace in self.buckets["lake"].namespaces())
+        self.deploy([each for each in self.deployed if synthesizes([each, new])] + [new], mishap)
+
+    @rule(
+        pick=PICK,
+        fields=st.sets(st.sampled_from(list(CHOICES)), min_size=1, max_size=3),
+        mishap=MISHAPS,
+        data=st.data(),
+    )
+    def edit(self, pick, fields, mishap, data):
+        self.change(pick, {name: data.draw(st.sampled_from(CHOICES[name])) for name in sorted(fields)}, mishap)
+
+    @rule(pick=PICK, field=st.sampled_from(list(CHOICES)[:5]), move=st.booleans(), mishap=MISHAPS)
+    def rename(self, pick, field, move, mishap):
+        """To a name that is new, which `edit` seldom draws."""
+        fresh = f"n{next(self.serials)}"
+        for dataset in self.picked(pick):
+            known = field in ("bucket", "environment")
+            value = next(each for each in CHOICES[field] if each != getattr(dataset, field)) if known else fresh
+            self.change(pick, {field: value} | ({"path": fresh} if move else {}), mishap)
+
+    @rule(pick=PICK, policy=POLICIES, mishap=MISHAPS)
+    def set_policy(self, pick, policy, mishap):
+        self.change(pick, policy, mishap)
+
+    @rule(pick=PICK, namespace=st.sampled_from(CHOICES["namespace"]), mishap=MISHAPS)
+    def switch_to_external(self, pick, namespace, mishap):
+        self.change(pick, {"external": True, "namespace": namespace}, mishap)
+
+    @rule(pick=PICK, mishap=MISHAPS)
+    def remove(self, pick, mishap):
+        self.deploy(self.others(pick), mishap)
+
+    @rule(pick=PICK)
+    def write(self, pick):
+        for dataset in self.picked(pick):
+            bucket, name = self.buckets[dataset.bucket], f"{dataset.namespace}.orders"
+            if dataset.namespace in bucket.namespaces():
+                if name not in bucket.tables():
+                    bucket.make_table(dataset.namespace, "orders")
+                bucket.write(dataset.namespace, "orders")
+                self.written[dataset.bucket, dataset.namespace] = bucket.tables()[name]
+
+    def picked(self, pick):
+        return [self.deployed[pick % len(self.deployed)]] if self.deployed else []
+
+    def others(self, pick):
+        return [each for each in self.deployed if each not in self.picked(pick)]
+
+    def change(self, pick, fields, mishap):
+        """A dataset that holds the wanted namespace is removed in the same deploy."""
+        for old in self.picked(pick):
+            new = replace(old, **fields)
+            self.deploy([each for each in self.others(pick) if home(each)[1:] != home(new)[1:]] + [new], mishap)
+
+    def deploy(self, wanted, mishap):
+        if not synthesizes(wanted):
+            return
+        if isinstance(mishap, tuple):
+            self.cloud.strike(*mishap)
+        # A function that is killed in a rollback fails it whatever it does, so that fault gets a second delivery.
+        self.stack.replays = True
+        reason = self.stack.deploy(template(*wanted), then_fail=isinstance(mishap, str))
+        struck = not self.cloud.heal() and isinstance(mishap, tuple)
+        self.announced |= struck and bool(self.cloud.warnings)
+        self.cloud.logs.clear()
+        self.tally.update({"deploys": 1, "faults": struck, "rollbacks": bool(reason)})
+        self.tally["refused by the guard"] += "leave its tables behind" in (reason or "")
+        if reason is None:
+            self.judge(self.deployed, wanted)
+            self.deployed = wanted
+
+    def judge(self, before, after):
+        for old in (each for each in before if not each.external):
+            successors = [new for new in after if is_known_as(old, new)]
+            assert all(new.external or home(new) == home(old) for new in successors), "a namespace was renamed"
+            still_wanted = successors or any(home(new)[1:] == home(old)[1:] for new in after)
+            if old.auto_delete and not still_wanted:
+                self.tally["dropped with consent"] += bool(self.written.pop(home(old)[1:], None))
+
+    @invariant()
+    def no_write_is_lost_and_every_deployed_namespace_exists(self):
+        for name, bucket in self.buckets.items():
+            assert {arn for (where, _), arn in self.written.items() if where == name} <= {*bucket.tables().values()}
+            assert {each.namespace for each in self.deployed if each.bucket == name} <= bucket.namespaces()
+
+    @invariant()
+    def pins_and_records_say_what_is_deployed_unless_a_warning_said_otherwise(self):
+        if self.announced:
+            return
+        stored = parameters(self.cloud.rig)
+        for each in self.deployed:
+            declaration = stored.pop(each.record_name)["Declaration"]
+            assert (declaration["Path"], declaration["Dataset"]["Alias"]) == (each.path, each.alias)
+            assert declaration["AutoDeleteTables"] == (each.auto_delete and not each.external)
+            if not each.external:
+                pin = stored.pop(each.pin_name)
+                assert (pin["Bucket"], pin["Namespace"], len(pin["Holders"])) == (each.bucket, each.namespace, 1)
+        assert stored == {}
+
+
+def test_no_history_loses_a_write_or_renames_a_namespace(cloud, record_property):
+    tally = Counter()
+    # Shrinking would take minutes, and a history is short enough to read.
+    histories = int(os.environ.get("DEPOT_HISTORIES", "15"))
+    limits = settings(max_examples=histories, stateful_step_count=15, phases=[Phase.generate])
+
+    run_state_machine_as_test(lambda: Histories(cloud, tally), settings=limits)
+
+    record_property("tally", dict(tally))
+    assert all(tally[each] for each in ("faults", "rollbacks", "refused by the guard", "dropped with consent")), tally
