@@ -22,10 +22,16 @@ def snapshot(stack: Stack) -> dict[str, Any]:
     """The stack's template, without the hashes that change when only the code of Depot's functions does."""
     template = dict(Template.from_stack(stack).to_json())
     for logical_id, resource in template.get("Resources", {}).items():
-        if logical_id.startswith("Depot") and (key := _CODE.get(resource["Type"])):
+        if (key := _CODE.get(resource["Type"])) and _is_depots(logical_id, resource):
             resource["Properties"][key]["S3Key"] = "<code>"
         if resource["Type"] == "AWS::CloudFormation::Stack":
             # A nested template's hash covers that code too. Snapshot the nested stack itself to see inside it.
             url = json.dumps(resource["Properties"]["TemplateURL"])
             resource["Properties"]["TemplateURL"] = json.loads(re.sub(r"[0-9a-f]{64}", "<template>", url))
     return template
+
+
+def _is_depots(logical_id: str, resource: Mapping[str, Any]) -> bool:
+    """A team's own function may have an id that starts with Depot too. CDK describes its providers itself."""
+    described = str(resource["Properties"].get("Description")).startswith("Depot: ")
+    return logical_id.startswith("Depot") and (described or logical_id.endswith("Provider"))
