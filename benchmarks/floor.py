@@ -31,7 +31,7 @@ def _stack(stack: cdk.Stack, names: list[str]) -> None:
     for name in (*shape.FUNCTIONS, *(f"{name}Provider" for name in shape.PROVIDERS)):
         add(f"{name}Logs", "AWS::Logs::LogGroup", {"RetentionInDays": 90})
         trust = {"Principal": {"Service": "lambda.amazonaws.com"}}
-        own = role(f"{name}Role", trust, shape.function_rights(arn, name))
+        own = role(f"{name}Role", by_user, shape.function_rights(arn, name))
         function = {"Code": code, "Handler": "index.handler", "Runtime": "python3.13", "Role": own}
         tokens[name] = add(name, "AWS::Lambda::Function", function).get_att("Arn").to_string()
     add("Hourly", "AWS::Events::Rule", {"ScheduleExpression": "rate(1 hour)"})
@@ -44,7 +44,8 @@ def _stack(stack: cdk.Stack, names: list[str]) -> None:
         custom(f"{name}Guard", "Guard", shape.identity(arn, name))
         add(f"{name}Namespace", "AWS::S3Tables::Namespace", {"Namespace": name, "TableBucketARN": arn.bucket})
         custom(f"{name}Tables", "Tables", shape.tables(arn, name))
-        trust = {"Principal": {"AWS": user}, "Condition": {"StringEquals": {"sts:ExternalId": arn.external_id(name)}}}
+        condition = {"StringEquals": {"sts:ExternalId": arn.external_id(name)}}
+        by_user: shape.Json = {"Principal": {"AWS": user}, "Condition": condition}
         tags = [{"Key": key, "Value": value} for key, value in shape.tags(name).items()]
-        own = role(f"{name}Role", trust, shape.rights(arn, name), Tags=tags)
+        own = role(f"{name}Role", by_user, shape.rights(arn, name), Tags=tags)
         custom(f"{name}Integration", "Snowflake", shape.integration(arn, name, own))
