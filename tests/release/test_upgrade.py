@@ -1,0 +1,186 @@
+"""Today's code reads what each release stored, and replaces nothing that it made.
+
+The files in each release's folder are frozen (see tools/capture_release.py). When a test here fails, mend the code.
+"""
+
+import json
+from dataclasses import replace
+
+import pytest
+from click.testing import CliRunner
+
+import depot_constructs as depot
+from depot_cli import lock
+from depot_cli.main import main
+from depot_runtime.core import codec, payloads, state
+from depot_runtime.core.cursor import Cursor
+from depot_runtime.core.snowflake.marker import PREFIX, Marker
+from depot_runtime.core.tables.spec import TableSpec
+from tests.deploy.snowflake_app import lake_formation, lake_grants, tables
+from tests.release import releases
+
+pytestmark = pytest.mark.parametrize("release", releases.RELEASES, ids=lambda release: release.folder.name)
+
+PROPERTIES = {
+    "Custom::DepotGrant": payloads.GrantProperties,
+    "Custom::DepotLakeFormationSetup": payloads.LakeFormationProperties,
+    "Custom::DepotRenameGuard": payloads.Identity,
+    "Custom::DepotSnowflakeIntegration": payloads.IntegrationProperties,
+    "Custom::DepotSnowflakePreflight": payloads.PreflightProperties,
+    "Custom::DepotTables": payloads.TablesProperties,
+}
+PARAMETERS = {"cursors": Cursor, "datasets": state.Record, "pins": state.Pin}
+
+
+def leaves(value, path=()):
+    """Each scalar with its place, spelt as CloudFormation spells it."""
+    if isinstance(value, dict | list):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        return {leaf for key, item in items for leaf in leaves(item, (*path, key))}
+    return {(path, value if isinstance(value, str) else json.dumps(value))}
+
+
+def lost(document, value):
+    """What the stored document says, and the value that was read from it does not."""
+    stored = {key: item for key, item in document.items() if key not in ("FormatVersion", "ServiceToken")}
+    return leaves(stored) - leaves(codec.encode(value))
+
+
+def test_every_resources_properties_are_read_in_full(release):
+    resources = release.read("account")["CustomResources"]
+
+    assert {resource["ResourceType"] for resource in resources.values()} == PROPERTIES.keys()
+    for logical_id, resource in resources.items():
+        document = resource["ResourceProperties"]
+        assert not lost(document, codec.load(PROPERTIES[resource["ResourceType"]], document, logical_id))
+
+
+def test_pins_records_and_cursors_are_read_in_full_and_looked_for_under_the_same_names(release):
+    stored = release.read("account")["Parameters"]
+    read = {name: codec.loads(PARAMETERS[name.split("/")[3]], text, name) for name, text in stored.items()}
+
+    assert [name for name, value in read.items() if lost(json.loads(stored[name]), value)] == []
+    names = set()
+    for declared in (value.declaration for value in read.values() if isinstance(value, state.Record)):
+        dataset = declared.dataset
+        names.add(state.record_name(dataset.environment, dataset.dataset_id))
+        if declared.management is payloads.NamespaceManagement.MANAGED:
+            names.add(state.pin_name(dataset.environment, dataset.alias))
+        if declared.snowflake and declared.snowflake.refresh_on_commit:
+            names.add(state.cursor_name(dataset.environment, dataset.dataset_id))
+    assert names == stored.keys()
+
+
+def test_a_cursor_still_knows_its_failing_table(release):
+    (text,) = (text for name, text in release.read("account")["Parameters"].items() if "/cursors/" in name)
+
+    assert codec.loads(Cursor, text, "cursor").failing(["customers", "orders"]) == ["customers"]
+
+
+def test_snowflakes_markers_are_read_in_full(release):
+    comments = release.read("account")["Snowflake"]
+
+    assert {name.split()[0] for name in comments} == {"DATABASE", "INTEGRATION"}
+    for comment in comments.values():
+        assert not lost(json.loads(comment.removeprefix(PREFIX)), Marker.parse(comment))
+
+
+def test_the_package_file_declares_the_tables_that_it_did(release):
+    resources = release.read("account")["CustomResources"].values()
+    deployed = [
+        TableSpec.from_json(text)
+        for resource in resources
+        if resource["ResourceType"] == payloads.TABLES_TYPE
+        for text in resource["ResourceProperties"]["Tables"]
+    ]
+
+    package = depot.Package.from_file(release.folder / "package.yaml")
+
+    # The cache is a setting of Snowflake's, and no part of a stored table.
+    assert [replace(spec, metadata_cache_seconds=None) for spec in package._specs] == deployed
+    assert (package.version, [spec.metadata_cache_seconds for spec in package._specs]) == ("1.10", [0, None])
+
+
+def test_the_lock_file_is_read_in_full_and_accepts_the_same_app(release, tmp_path, monkeypatch):
+    content = (release.folder / "depot.lock.json").read_bytes()
+    (tmp_path / "depot.lock.json").write_bytes(content)
+    assembly = release.assembly()
+    monkeypatch.chdir(tmp_path)
+
+    result = CliRunner().invoke(main, ["check", "--app", assembly])
+
+    assert result.exit_code == 0, result.output
+    assert not lost(json.loads(content), lock.parse(content, "lock"))
+
+
+def test_the_same_app_replaces_and_removes_no_resource(release):
+    today = release.stateful_resources()
+
+    for stack, frozen in release.read("templates").items():
+        assert {logical_id: today[stack].get(logical_id) for logical_id in frozen} == frozen
+
+
+def test_an_update_keeps_every_physical_id_and_everything_behind_it(release, rig, snowflake):
+    snowflake.preview = True
+    rig.configure(skip_sleeps=True)
+    release.deploy(rig, "data", secret_arn=snowflake.secret_arn, endpoint=snowflake.url)
+    today, frozen = releases.custom_resources(rig, "Data"), restore(release, rig, snowflake)
+    before = lasting(rig, snowflake)
+    start = len(snowflake.statements)
+
+    for logical_id, resource in frozen["CustomResources"].items():
+        old, new = resource["ResourceProperties"], today[logical_id]["ResourceProperties"]
+        physical_ids = [resource["PhysicalResourceId"], *frozen["OtherPhysicalIds"].get(resource["ResourceType"], [])]
+        # The functions are updated first, so a rollback hands today's code the release's own properties.
+        for physical_id, properties in ((each, properties) for each in physical_ids for properties in (old, new)):
+            event = {"PhysicalResourceId": physical_id, "OldResourceProperties": old, "ResourceProperties": properties}
+            assert update(rig, logical_id, resource | event).get("PhysicalResourceId") == physical_id
+
+    assert lasting(rig, snowflake) == before
+    assert [text for text in snowflake.statements[start:] if text.startswith("REVOKE")] == []
+    assert snowflake.writable("LOADER") == {
+        f"PROD_SALES_ORDERS.sales_orders.{name}" for name in ("customers", "orders")
+    }
+
+
+def restore(release, rig, snowflake):
+    """Puts the release's stored state in place of today's, with this deploy's generated names, and returns it."""
+    frozen, names = release.read("account"), releases.generated_names(rig, "Data")
+    text = json.dumps(frozen)
+    for key, name in frozen["GeneratedNames"].items():
+        text = text.replace(name, names[key])
+    frozen, ssm = json.loads(text), rig.client("ssm")
+
+    for name in releases.parameters(rig):
+        ssm.delete_parameter(Name=name)
+    for name, value in frozen["Parameters"].items():
+        ssm.put_parameter(Name=name, Value=value, Type="String")
+    objects = releases.snowflake_objects(snowflake)
+    assert objects.keys() == frozen["Snowflake"].keys()
+    for name, comment in frozen["Snowflake"].items():
+        objects[name].comment = comment
+    assert leaves(frozen["Tables"]) <= leaves(releases.tables(rig))
+    return frozen
+
+
+def update(rig, logical_id, event):
+    """Asks the function behind the service token, as CDK's provider does."""
+    functions, request = rig.client("lambda"), rig.custom_requests()[-1]
+    provider = functions.get_function_configuration(FunctionName=event["ResourceProperties"]["ServiceToken"])
+    event = {**event, "RequestType": "Update", "StackId": request["StackId"], "LogicalResourceId": logical_id}
+    function = provider["Environment"]["Variables"]["USER_ON_EVENT_FUNCTION_ARN"]
+    response = functions.invoke(FunctionName=function, Payload=json.dumps(event))
+    answer = json.load(response["Payload"])
+    assert "FunctionError" not in response, answer
+    return answer
+
+
+def lasting(rig, snowflake):
+    return {
+        "snowflake": {(item.kind, item.full_name): item.created_on for item in snowflake.state.objects},
+        "tables": tables(rig),
+        "tags": releases.tables(rig),
+        "parameters": sorted(releases.parameters(rig)),
+        "lake formation": lake_formation(rig),
+        "grants": lake_grants(rig),
+    }

@@ -1,0 +1,62 @@
+"""Freezes what a release leaves in an account, by deploying its app on the rig.
+
+For a new release, copy app.py and package.yaml from the last folder in tests/release into a new one, add whatever new
+thing holds state, and run `python -m tools.capture_release tests/release/v2`. A published release's files never change.
+"""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from tests.rig.environment import isolate
+
+
+def capture(folder: Path) -> None:
+    isolate()  # Before any SDK is imported.
+    from depot_cli import assembly, lock
+    from tests.release import releases
+    from tests.rig.rig import Rig
+    from tests.rig.snowflake import SnowflakeDouble
+
+    release = releases.Release(folder)
+    files: dict[str, Any] = {"templates": release.stateful_resources()}
+    with Rig() as rig, SnowflakeDouble(rig, preview=True) as snowflake:
+        rig.configure(skip_sleeps=True)
+        login = {"secret_arn": snowflake.store_key(), "endpoint": snowflake.url}
+        release.deploy(rig, "data", **login, earlier=True)
+        release.deploy(rig, "data", **login)
+        snowflake.fail("customers.*REFRESH")  # So that the cursor holds a failure as well as a success.
+        rig.fire("Data", "rate(1 minute)")
+        files["account"] = {
+            "GeneratedNames": releases.generated_names(rig, "Data"),
+            "CustomResources": releases.custom_resources(rig, "Data"),
+            "Parameters": releases.parameters(rig),
+            "Snowflake": {name: item.comment for name, item in releases.snowflake_objects(snowflake).items()},
+            "Tables": releases.tables(rig),
+        }
+        rig.reset()
+        rig.client("lakeformation").put_data_lake_settings(DataLakeSettings={"AllowFullTableExternalDataAccess": True})
+        release.deploy(rig, "setup")
+        (setup,) = releases.custom_resources(rig, "Setup").values()
+        files["account"]["OtherPhysicalIds"] = {setup["ResourceType"]: [setup["PhysicalResourceId"]]}
+
+    lock.write(folder / lock.FILE_NAME, lock.of(assembly.read(Path(release.assembly())).datasets))
+    for name, content in files.items():
+        (folder / f"{name}.json").write_text(json.dumps(content, indent=2, sort_keys=True) + "\n", encoding="utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m tools.capture_release", description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--unreleased", action="store_true", help="replace the files of a release that is not out yet")
+    options = parser.parse_args()
+    if not (options.folder / "app.py").is_file():
+        parser.error(f"{options.folder} has no app.py. Fix: copy the last release's")
+    if (options.folder / "account.json").exists() and not options.unreleased:
+        parser.error(f"{options.folder} is frozen. Fix: make a new folder, or pass --unreleased if nobody runs it yet")
+    capture(options.folder)
+
+
+if __name__ == "__main__":
+    main()
