@@ -87,7 +87,8 @@ class Sweep:
         self._restore()
         self._stack.replays = replays
         if reason := self._deploy(number, call, fault):
-            assert not (replays or fault is UNANSWERED), f"{story}: {reason}"
+            assert not replays, f"{story}: {reason}"
+            assert fault is not UNANSWERED, f"{story}: {reason}"
             cut_short = fault is KILLED or self._cloud.warnings
             self._require_rolled_back(story, self._change.stays_if_cut_short if cut_short else ())
         else:
