@@ -79,7 +79,6 @@ def integration(arn: Arns, name: str, role_arn: str) -> Json:
         "Tables": [],
         "LakeFormationAdmin": arn.admin,
         "Access": "READ",
-        "RetainedOnFailure": True,
     }
 
 

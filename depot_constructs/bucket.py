@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from aws_cdk import RemovalPolicy
+from aws_cdk import Annotations, RemovalPolicy
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_s3tables as s3tables
 from constructs import Construct
@@ -42,10 +43,14 @@ class Bucket:
     name: str
     arn: str
     """Computed from the name, so that no stack exports it and no guard waits for the bucket."""
-    key_arn: str | None
+    key: kms.IKey | None
     resources: tuple[s3tables.CfnTableBucket, ...] = ()
     """What to wait for: nothing for a bucket made elsewhere."""
     site: Site | None = None
+
+    @cached_property
+    def key_arn(self) -> str | None:
+        return self.key.key_arn if self.key else None
 
 
 def create(scope: Construct, name: str, settings: BucketSettings) -> Bucket:
@@ -59,7 +64,7 @@ def create(scope: Construct, name: str, settings: BucketSettings) -> Bucket:
         resource.encryption_configuration = s3tables.CfnTableBucket.EncryptionConfigurationProperty(
             sse_algorithm="aws:kms", kms_key_arn=key.key_arn
         )
-        key.add_to_resource_policy(
+        result = key.add_to_resource_policy(
             iam.PolicyStatement(
                 principals=[iam.ServicePrincipal("maintenance.s3tables.amazonaws.com")],
                 actions=["kms:Decrypt", "kms:GenerateDataKey"],
@@ -67,6 +72,12 @@ def create(scope: Construct, name: str, settings: BucketSettings) -> Bucket:
                 conditions={"StringLike": {"kms:EncryptionContext:aws:s3:arn": f"{arn}/*"}},
             )
         )
+        if not result.statement_added:
+            Annotations.of(scope).add_warning_v2(
+                "depot:imported-key",
+                "Depot cannot edit an imported key's policy. Unless that allows kms:Decrypt and kms:GenerateDataKey to "
+                "maintenance.s3tables.amazonaws.com, S3 Tables can neither create nor maintain tables in this bucket.",
+            )
     if settings.storage_class:
         resource.storage_class_configuration = s3tables.CfnTableBucket.StorageClassConfigurationProperty(
             storage_class=settings.storage_class
@@ -77,4 +88,4 @@ def create(scope: Construct, name: str, settings: BucketSettings) -> Bucket:
             unreferenced_days=settings.unreferenced_days,
             noncurrent_days=settings.noncurrent_days,
         )
-    return Bucket(name=name, arn=arn, key_arn=key.key_arn if key else None, resources=(resource,), site=site)
+    return Bucket(name=name, arn=arn, key=key, resources=(resource,), site=site)

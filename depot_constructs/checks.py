@@ -5,7 +5,6 @@ from aws_cdk import CfnResource, NestedStack
 from aws_cdk.aws_s3_assets import Asset
 from constructs import DependencyGroup, IConstruct, IValidation
 
-from depot_constructs import resources
 from depot_constructs.registry import Site
 
 RESOURCE_LIMIT = 500
@@ -20,9 +19,11 @@ class Checks:
     def __init__(self, site: Site) -> None:
         self._site = site
         self.all = DependencyGroup()
-        self.gate = resources.Disposable(site.stack, "DepotChecks", type="AWS::CloudFormation::WaitConditionHandle")
+        self.gate = CfnResource(site.stack, "DepotChecks", type="AWS::CloudFormation::WaitConditionHandle")
         """Done when all are. Namespaces wait for this, since each naming every guard would fill the template."""
         self.gate.node.add_dependency(self.all)
+        self.errors: set[str] = set()
+        """Found at the end of synthesis, when CDK would wrap an exception in its own words."""
         self._template_bytes = 0
         self.sizes: dict[IConstruct, int] = {}
         """The number of resources in each construct that has been counted already."""
@@ -41,7 +42,7 @@ class Checks:
             return [f"the stack has {count} resources, and CloudFormation takes {RESOURCE_LIMIT}. {_SPLIT}"]
         if self._template_bytes > TEMPLATE_LIMIT:
             return [f"the template is over CloudFormation's {TEMPLATE_LIMIT:,} bytes. {_SPLIT}"]
-        return []
+        return sorted(self.errors)
 
     def _count_resources(self, scope: IConstruct) -> int:
         count = 0

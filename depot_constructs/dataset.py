@@ -128,7 +128,6 @@ class Dataset(Construct):
                 bucket=bucket,
                 settings=settings,
                 tables=tables,
-                retained=managed and policy is RemovalPolicy.RETAIN,
                 after=self._resource,
                 tags=self._tags.initial,
             )
@@ -229,7 +228,7 @@ class Dataset(Construct):
         if package is None or package == {}:
             config.refuse_unused(self._path, "without a package", manage_tables=s3.manage_tables)
             return ()
-        specs = config.coerce(Package, package, self._path).specs
+        specs = config.coerce(Package, package, self._path)._specs
         for spec in specs:
             for warning_id, message in engine_warnings(spec):
                 Annotations.of(self).add_warning_v2(warning_id, message)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import jsii
 from aws_cdk import RemovalPolicy
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
-from constructs import Construct
+from constructs import Construct, IValidation
 
 from depot_constructs import config, executor, policies, resources
 from depot_constructs.executor import SnowflakeExecutor
@@ -69,9 +70,16 @@ class Environment(Construct):
             vpc=vpc,
             vpc_subnets=vpc_subnets,
             security_groups=security_groups,
+            owner=self.node,
             layers={"snowflake": snowflake_layer, "iceberg": iceberg_layer},
         )
         self._admin_arn = self._find_admin(lake_formation_admin, path)
+        auth = self._executor.auth if self._executor else None
+        self._inputs = [lake_formation_admin, vpc, snowflake_layer, iceberg_layer, auth and (auth.secret or auth.role)]
+        """A stack with a dataset may refer to each of these."""
+        self._uses_default_bucket = False
+        if self._removal_policy:
+            self.node.add_validation(_DefaultBucketInUse(self))
         if self._executor and isinstance(role := self._executor.auth.role, iam.Role):
             self._let_functions_assume(role)
 
@@ -97,6 +105,16 @@ class Environment(Construct):
         statement = policies.trust({"AWS": self._site.arn("iam", "root")}, {"ArnLike": {"aws:PrincipalArn": functions}})
         if role.assume_role_policy:
             role.assume_role_policy.add_statements(iam.PolicyStatement.from_json(statement))
+
+
+@jsii.implements(IValidation)
+class _DefaultBucketInUse:
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+
+    def validate(self) -> list[str]:
+        unused = "removal_policy has no effect, since no location uses the default bucket. Fix: set it on the location"
+        return [] if self._environment._uses_default_bucket else [unused]
 
 
 def site_for(construct: Construct, environment: object, path: str) -> Site:

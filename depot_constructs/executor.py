@@ -103,7 +103,7 @@ def login(executor: SnowflakeExecutor) -> Login:
         wait_seconds=executor.wait_seconds,
         warehouse=executor.warehouse,
         endpoint=executor.endpoint,
-        secret_id=(secret.secret_full_arn or secret.secret_arn) if secret else None,
+        secret_id=_secret_id(secret) if secret else None,
         identity_role_arn=role.role_arn if role else None,
     )
 
@@ -111,6 +111,13 @@ def login(executor: SnowflakeExecutor) -> Login:
 def snowflake_name(value: object, what: str, where: str) -> str:
     name = names.snowflake_name(config.literal(value, what, where))
     return config.valid_name(name, what, where, names.snowflake_name_problems)
+
+
+def _secret_id(secret: secretsmanager.ISecret) -> str:
+    if secret.secret_full_arn:
+        return secret.secret_full_arn
+    # In a partial ARN, Secrets Manager would take such an ending for its own random suffix.
+    return secret.secret_name if re.search(r"-[A-Za-z0-9]{6}$", secret.secret_name) else secret.secret_arn
 
 
 def _account(value: object, where: str) -> str:

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import jsii
-from aws_cdk import IAnyProducer, IResolveContext, Lazy
+from aws_cdk import CfnDeletionPolicy, CfnResource, IAnyProducer, IResolveContext, Lazy
 
 from depot_constructs.checks import Checks
 from depot_constructs.registry import Site
+from depot_runtime.core.errors import DepotError
 
 Step = Callable[[], object]
 
@@ -24,9 +25,27 @@ class _Finishing:
     """
 
     def __init__(self, site: Site) -> None:
-        self.steps: list[Step] = []
-        Checks.of(site).gate.add_override("Metadata.Depot", Lazy.uncached_any(self))
+        self.steps: list[Step] = [self._keep_disposable]
+        self._site, self._checks = site, Checks.of(site)
+        self._checks.gate.add_override("Metadata.Depot", Lazy.uncached_any(self))
 
     def produce(self, context: IResolveContext) -> Any:
-        # CDK finds the tokens in what is returned, and the template gets nothing.
-        return [added for step in self.steps if (added := step())] if context.preparing else None
+        if not context.preparing:
+            return None
+        added = []
+        for step in self.steps:
+            try:
+                added.append(step())
+            except DepotError as error:
+                self._checks.errors.add(str(error))
+        return list(filter(None, added))  # CDK finds the tokens in this, and the template gets nothing.
+
+    def _keep_disposable(self) -> None:
+        """The gate shows whether an Aspect retains everything in the stack. An override outranks that."""
+        if self._checks.gate.cfn_options.deletion_policy in (None, CfnDeletionPolicy.DELETE):
+            return
+        for scope in (self._checks.gate, *self._site.disposable):
+            for resource in scope.node.find_all():
+                if isinstance(resource, CfnResource):
+                    resource.add_override("DeletionPolicy", "Delete")
+                    resource.add_override("UpdateReplacePolicy", "Delete")

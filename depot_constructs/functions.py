@@ -15,7 +15,7 @@ from depot_runtime.core import names, state
 from depot_runtime.core.errors import DepotError
 from depot_runtime.core.payloads import Access
 
-BUCKET_LIMIT = 12
+BUCKET_LIMIT = 9
 """Each bucket adds a policy to the tables function's role, and IAM gives a role 10,240 characters for all of them."""
 
 _READ = ["ssm:GetParameter", "ssm:GetParametersByPath"]

@@ -54,12 +54,11 @@ def grant(grantee: iam.IGrantable, target: Target, access: Access) -> iam.Grant:
 
     opening = policies.bucket(target.bucket.arn)
     result = iam.Grant.add_to_principal(grantee=grantee, actions=opening["Action"], resource_arns=opening["Resource"])
-    parts = []
     if target.environment._admin_arn:
-        parts += _in_lake_formation(principal, site, target, target.environment._admin_arn, access)
+        _in_lake_formation(principal, site, target, target.environment._admin_arn, access)
     if default_policy := next((child for child in principal.node.children if isinstance(child, iam.Policy)), None):
-        parts.append(site.once(("grants", principal.node.addr), lambda: _Policies(site, principal)).add(target, access))
-        default_policy.node.add_dependency(*parts)  # So that Grant.apply_before waits for all of it.
+        policy = site.once(("grants", principal.node.addr), lambda: _Policies(site, principal)).add(target, access)
+        default_policy.node.add_dependency(policy)  # So that Grant.apply_before waits for it too.
     else:
         # The role is immutable or made outside CDK, and decides for itself what becomes of a statement.
         for statement in _statements({(target.bucket.name, target.namespace): (target, access)}):
@@ -92,7 +91,7 @@ class _Policies:
             problem = f"the grants to {principal.node.path} no longer fit IAM's {POLICIES_LIMIT} managed policies"
             raise DepotError(target.path, problem, fix="spread the datasets over more roles")
         entries: Entries = {}
-        kind = next(kind for kind in ("role", "user", "group") if hasattr(principal, f"{kind}_name"))
+        kind = _kind(principal)
         attachment: dict[str, Any] = {f"{kind}s": [getattr(principal, f"{kind}_name")]}
         policy = iam.CfnManagedPolicy(
             site.stack,
@@ -100,7 +99,7 @@ class _Policies:
             policy_document=resources.late(lambda: site.compact(policies.document(_statements(entries)))),
             **attachment,
         )
-        resources.always_delete(policy)
+        site.disposable.append(policy)
         self._pages.append((policy, entries))
         return self._pages[-1]
 
@@ -127,17 +126,21 @@ def _size(entries: Entries) -> int:
     return len(tokens.sub(lambda token: "x" * _TOKEN_LENGTHS.get(token[1], _OTHER_TOKEN_LENGTH), text))
 
 
-def _in_lake_formation(principal: Any, site: Site, target: Target, admin: str, access: Access) -> list[CfnResource]:
-    """Adds the namespace to the grantee's resource, and returns that if it is in the grantee's stack."""
-    arn = getattr(principal, "role_arn", None) or getattr(principal, "user_arn", None)
-    if arn is None:
+def _in_lake_formation(principal: Any, site: Site, target: Target, admin: str, access: Access) -> None:
+    """Adds the namespace to the grantee's resource."""
+    kind = _kind(principal)
+    if kind == "group":
         problem = f"the grantee {principal.node.path} is a group, to which Lake Formation cannot grant"
         raise DepotError(target.path, problem, fix="grant to a role or a user")
-    # The dataset's stack waits for those of its environment and bucket, which therefore cannot wait for it.
-    upstream = site in (target.environment._site, target.bucket.site) or site.place is not target.site.place
-    home = target.site if upstream else site
-    # From the ARN: were it from the construct path, moving an imported role would grant anew and then revoke.
-    id = f"DepotGrant{names.digest(json.dumps([site.stack.resolve(arn), target.bucket.name]))}"
+    arn, name = getattr(principal, f"{kind}_arn"), getattr(principal, f"{kind}_name")
+    # Two resources for one grant would end with the older one's Delete revoking it. So an imported grantee is known by
+    # its name, however and in whichever stacks it is imported, and its resource lives with the dataset.
+    if config.is_token(name):
+        home = target.site if _is_upstream(site, target) else site
+        grantee = [site.stack.resolve(name), None if home is site else site.path]
+    else:
+        home, grantee = target.site, [name]
+    id = f"DepotGrant{names.digest(json.dumps([kind, *grantee, target.bucket.name]))}"
 
     def make() -> tuple[CfnResource, dict[str, Access]]:
         namespaces: dict[str, Access] = {}
@@ -159,4 +162,16 @@ def _in_lake_formation(principal: Any, site: Site, target: Target, admin: str, a
     if not policies.includes(namespaces.setdefault(target.namespace, access), access):
         namespaces[target.namespace] = access
     resource.node.add_dependency(target.ready)
-    return [resource] if home is site else []
+
+
+def _is_upstream(site: Site, target: Target) -> bool:
+    """Whether the dataset's stack may wait for this one, which therefore cannot wait for the dataset."""
+    inputs = filter(
+        None, [target.environment, target.bucket.key, *target.bucket.resources, *target.environment._inputs]
+    )
+    setup = target.site.place.find("lake formation site")
+    return site.place is not target.site.place or site is setup or site in map(Site.of, inputs)
+
+
+def _kind(principal: Any) -> str:
+    return next(kind for kind in ("role", "user", "group") if hasattr(principal, f"{kind}_name"))

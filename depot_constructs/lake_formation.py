@@ -69,7 +69,7 @@ class LakeFormationSetup(Construct):
         self._admin_role = self._role(
             site,
             "Admin",
-            policies.trust({"AWS": site.arn("iam", "root")}, {"ArnLike": {"aws:PrincipalArn": trusted}}),
+            iam.AccountRootPrincipal().with_conditions({"ArnLike": {"aws:PrincipalArn": trusted}}),
             [
                 allow(_READ_SETTINGS + _GRANT, ["*"]),
                 allow(["glue:GetCatalog", "glue:GetDatabase", "glue:GetTable", "glue:GetTables"], catalogs + below),
@@ -78,14 +78,13 @@ class LakeFormationSetup(Construct):
             name=names.LAKE_FORMATION_ADMIN_PREFIX + site.region,
         )
         buckets = site.arn("s3tables", "bucket/*")
+        service = iam.ServicePrincipal(
+            "lakeformation.amazonaws.com", conditions={"StringEquals": {"aws:SourceAccount": site.account}}
+        )
         registration_role = self._role(
             site,
             "Registration",
-            policies.trust(
-                {"Service": "lakeformation.amazonaws.com"},
-                {"StringEquals": {"aws:SourceAccount": site.account}},
-                ["sts:SetContext", "sts:SetSourceIdentity"],
-            ),
+            service,
             [
                 allow(["s3tables:ListTableBuckets"], ["*"]),
                 allow(_DATA_ACTIONS, [buckets]),
@@ -98,6 +97,9 @@ class LakeFormationSetup(Construct):
             # The registration outlives the stack, and so must its role. Only a rollback undoes it.
             deletion="Retain" if migrate else "RetainExceptOnCreate",
         )
+        if registration_role.assume_role_policy:
+            session = iam.PolicyStatement(principals=[service], actions=["sts:SetContext", "sts:SetSourceIdentity"])
+            registration_role.assume_role_policy.add_statements(session)
         function = Function(
             site,
             "DepotLakeFormationFunction",
@@ -132,6 +134,7 @@ class LakeFormationSetup(Construct):
         )
         Checks.of(site).all.add(resource)
         _setup(site).add(resource)
+        site.place.once("lake formation site", lambda: site)
 
     @property
     def admin_role(self) -> iam.IRole:
@@ -142,7 +145,7 @@ class LakeFormationSetup(Construct):
         self,
         site: Site,
         id: str,
-        trust: Statement,
+        trusted: iam.IPrincipal,
         statements: list[Statement],
         *,
         deletion: str,
@@ -152,12 +155,11 @@ class LakeFormationSetup(Construct):
             self,
             f"{id}Role",
             role_name=name,
-            assumed_by=iam.AccountRootPrincipal(),
+            assumed_by=trusted,
             inline_policies={"Depot": iam.PolicyDocument.from_json(policies.document(statements))},
         )
         resource = resources.default_child(role)
         resource.override_logical_id(f"DepotLakeFormation{id}Role")
-        resource.add_property_override("AssumeRolePolicyDocument.Statement", [trust])
         resource.add_override("DeletionPolicy", deletion)
         resource.add_override("UpdateReplacePolicy", "Delete" if deletion == "Delete" else "Retain")
         nag.acknowledge_wildcards(role, site, statements)

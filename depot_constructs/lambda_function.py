@@ -8,12 +8,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from aws_cdk import CfnResource, Duration
+from aws_cdk import CfnResource, Duration, RemovalPolicy
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from aws_cdk import custom_resources as cr
-from constructs import Construct
+from constructs import Construct, Node
 
 from depot_constructs import bundling, nag, policies, resources
 from depot_constructs.policies import Statement
@@ -41,6 +41,8 @@ class Hosting:
     vpc_subnets: ec2.SubnetSelection | None = None
     security_groups: Sequence[ec2.ISecurityGroup] | None = None
     layers: Mapping[str, lambda_.ILayerVersion | None] = field(default_factory=dict)
+    owner: Node | None = None
+    """The environment's node. The functions wait for what it has been told to wait for."""
 
 
 class Function(Construct):
@@ -87,7 +89,9 @@ class Function(Construct):
         )
         resources.default_child(self.function).override_logical_id(id)
         nag.acknowledge_runtime(self.function, site)
-        resources.always_delete(self)
+        site.disposable.append(self)
+        if hosting.owner and (first := hosting.owner.dependencies):
+            self.node.add_dependency(*first)
 
     def service_token(self) -> str:
         """Puts CDK's provider in front of the function."""
@@ -149,7 +153,9 @@ class Function(Construct):
     def _log_group_and_role(
         self, prefix: str, statements: Sequence[Statement], path: str | None
     ) -> tuple[logs.LogGroup, iam.Role]:
-        log_group = logs.LogGroup(self, f"{prefix}Logs", retention=logs.RetentionDays.THREE_MONTHS)
+        log_group = logs.LogGroup(
+            self, f"{prefix}Logs", retention=logs.RetentionDays.THREE_MONTHS, removal_policy=RemovalPolicy.DESTROY
+        )
         own = [policies.allow(["logs:CreateLogStream", "logs:PutLogEvents"], [log_group.log_group_arn]), *statements]
         if self._network["vpc"]:
             own.append(policies.allow(_NETWORK_ACTIONS, ["*"]))
@@ -185,7 +191,7 @@ def _layer(site: Site, name: str, hosting: Hosting) -> lambda_.ILayerVersion:
             description=f"Depot: {name}",
             compatible_architectures=[_architecture(hosting.architecture)],
         )
-        resources.always_delete(layer)
+        site.disposable.append(layer)
         return layer
 
     return site.once(id, make)

@@ -72,6 +72,9 @@ class S3TablesLocation(Construct):
         self._name = config.valid_name(name, "name", path, names.label_problems)
         if encryption_key is not None and not hasattr(encryption_key, "key_arn"):
             raise DepotError(path, f"encryption_key is {encryption_key!r}", fix="pass a kms.Key or an imported key")
+        if hasattr(encryption_key, "alias_name"):
+            problem = "encryption_key is an alias, on which IAM cannot grant anything"
+            raise DepotError(path, problem, fix="pass the key itself, for example with kms.Key.from_key_arn")
 
         if table_bucket_arn is not None:
             config.refuse_unused(
@@ -107,6 +110,7 @@ class S3TablesLocation(Construct):
             noncurrent_days=_days(noncurrent_days, "noncurrent_days", path),
         )
         if table_bucket_name is None:
+            environment._uses_default_bucket = True
             self._bucket = self._shared(environment, names.default_bucket(environment.name), settings)
         else:
             bucket_name = config.valid_name(table_bucket_name, "table_bucket_name", path, names.bucket_problems)
@@ -133,6 +137,9 @@ class S3TablesLocation(Construct):
         return self._bucket.arn
 
     def _shared(self, owner: Environment | S3TablesLocation, name: str, settings: BucketSettings) -> Bucket:
+        if referrer := self._site.place.find(("bucket by ARN", name)):
+            problem = f'it creates table bucket "{name}", which {referrer} takes for one made elsewhere'
+            raise DepotError(self._path, problem, fix="declare this location first, so that the other waits for it")
         shared, first, first_settings = self._site.place.once(
             ("bucket", name), lambda: (bucket.create(owner, name, settings), self, settings)
         )
@@ -161,12 +168,16 @@ class S3TablesLocation(Construct):
             if not given or (given != own and not config.is_token(given) and not config.is_token(own)):
                 problem = f'table_bucket_arn "{arn}" must be in the stack\'s account and region, {self._site.target}'
                 raise DepotError(self._path, problem, fix="deploy this stack where the bucket is")
-        key_arn = key.key_arn if key else None
-        if created := self._site.place.find(("bucket", name)):
-            own_bucket: Bucket = created[0]
-            if key_arn in (None, own_bucket.key_arn):
-                return own_bucket
-        return Bucket(name=name, arn=arn, key_arn=key_arn)
+        place, given = self._site.place, Bucket(name=name, arn=arn, key=key)
+        created = place.find(("bucket", name))
+        known: Bucket = created[0] if created else place.once(("existing bucket", name), lambda: given)
+        if not created:
+            place.once(("bucket by ARN", name), lambda: self._path)
+        # Functions get their rights on a bucket once, with the key that its first location names.
+        if key and known.key_arn != key.key_arn:
+            problem = f'it gives table bucket "{name}" another encryption_key than an earlier location does'
+            raise DepotError(self._path, problem, fix="give every location of the bucket the same key")
+        return known
 
 
 def _days(value: object, what: str, path: str) -> int | None:

@@ -21,7 +21,13 @@ _REMOVAL = {
     CfnDeletionPolicy.RETAIN: Removal.RETAIN,
     CfnDeletionPolicy.RETAIN_EXCEPT_ON_CREATE: Removal.RETAIN_ON_UPDATE_OR_DELETE,
 }
-_UNSEEN_OVERRIDES = ("DeletionPolicy", "UpdateReplacePolicy", "Properties.Namespace", "Properties.TableBucketARN")
+_UNSEEN_OVERRIDES = (
+    "DeletionPolicy",
+    "UpdateReplacePolicy",
+    "Properties",
+    "Properties.Namespace",
+    "Properties.TableBucketARN",
+)
 
 
 class Namespace(s3tables.CfnNamespace):
@@ -53,15 +59,20 @@ class Namespace(s3tables.CfnNamespace):
 
     def add_override(self, path: str, value: Any) -> None:
         if path in _UNSEEN_OVERRIDES:
-            raise DepotError(
-                self._path,
-                f"a raw override of the namespace's {path} would be hidden from the guard and the dataset's record",
-                fix="use the Dataset's own arguments, or RemovalPolicies.of(...)",
-            )
+            raise self._unseen(path)
         super().add_override(path, value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("namespace", "table_bucket_arn"):
+            raise self._unseen(name)
+        super().__setattr__(name, value)
 
     def effective_removal(self) -> Removal:
         """Read it late: an Aspect may change it."""
         if removal := _REMOVAL.get(self._options.deletion_policy):
             return removal
         raise resources.snapshot_refused(self._path)
+
+    def _unseen(self, what: str) -> DepotError:
+        problem = f"a raw override of the namespace's {what} would be hidden from the guard and the dataset's record"
+        return DepotError(self._path, problem, fix="use the Dataset's own arguments, or RemovalPolicies.of(...)")

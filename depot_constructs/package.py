@@ -83,9 +83,9 @@ class Package:
                 problem = f"{values.show(value)} is not 1 to 128 letters, digits and ._+-"
                 raise DepotError(where, problem, fix="leave out the other characters")
         where = f'Package "{self.name}"'
-        if not self.specs:
+        if not self._specs:
             raise DepotError(where, "it has no tables", fix="declare one, or give the dataset no package")
-        for name, count in Counter(spec.name for spec in self.specs).items():
+        for name, count in Counter(spec.name for spec in self._specs).items():
             if count > 1:
                 raise DepotError(where, f'it has {count} tables called "{name}"', fix="keep one, or rename the others")
 
@@ -101,7 +101,7 @@ class Package:
             raise DepotError(f"{os.fspath(path)}: {error.where}", error.problem, fix=error.fix) from None
 
     @cached_property
-    def specs(self) -> tuple[TableSpec, ...]:
+    def _specs(self) -> tuple[TableSpec, ...]:
         """The checked tables, in the form that Depot's constructs deploy."""
         where = f'Package "{self.name}", tables'
         tables = values.sequence(self.tables, where, MAX_TABLES)

@@ -31,8 +31,8 @@ def document(statements: Sequence[Statement]) -> dict[str, Any]:
     return {"Version": "2012-10-17", "Statement": list(statements)}
 
 
-def trust(principal: dict[str, str], condition: dict[str, Any], actions: Sequence[str] = ()) -> Statement:
-    return {"Effect": "Allow", "Principal": principal, "Action": ["sts:AssumeRole", *actions], "Condition": condition}
+def trust(principal: dict[str, str], condition: dict[str, Any]) -> Statement:
+    return {"Effect": "Allow", "Principal": principal, "Action": ["sts:AssumeRole"], "Condition": condition}
 
 
 def includes(held: Access, wanted: Access) -> bool:

@@ -48,13 +48,14 @@ class Site(Shared):
         self.stack = stack
         self.path = stack.node.path
         self.partition, self.account, self.region = stack.partition, stack.account, stack.region
+        self.disposable: list[IConstruct] = []
+        """What holds no data, and so goes with the stack even if an Aspect retains everything."""
         self.target = stack.environment
         self.place = _place(Stage.of(stack), self.target)
 
     @staticmethod
-    @cache
-    def of(construct: IConstruct) -> "Site":
-        return _site(Stack.of(construct))
+    def of(construct: Any) -> "Site":
+        return _site_of(construct)
 
     def arn(self, service: str, resource: str) -> str:
         region = "" if service == "iam" else self.region
@@ -80,6 +81,11 @@ class Site(Shared):
                 fix="give both stacks the same env, or declare an Environment here and join the bucket with "
                 "S3TablesLocation(table_bucket_arn=...)",
             )
+
+
+@cache
+def _site_of(construct: IConstruct) -> Site:
+    return _site(Stack.of(construct))
 
 
 @cache

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jsii
-from aws_cdk import CfnResource, IResolvable, IStableAnyProducer, Lazy, RemovalPolicies, RemovalPolicy
+from aws_cdk import CfnResource, IResolvable, IStableAnyProducer, Lazy, RemovalPolicy
 from constructs import Construct, IConstruct
 
 from depot_constructs import config
@@ -28,7 +28,7 @@ def late(compute: Callable[[], Any]) -> IResolvable:
 
 
 class Disposable(CfnResource):
-    """A resource that holds no data, and so goes with its dataset even under `RemovalPolicies.of(stack).retain()`."""
+    """A resource that holds no data, and so goes with its dataset even under `RemovalPolicies.of(dataset).retain()`."""
 
     def apply_removal_policy(self, *_policy: Any, **_options: Any) -> None:
         super().apply_removal_policy(RemovalPolicy.DESTROY)
@@ -47,14 +47,10 @@ def custom_resource(
     """It sits directly under the stack unless `at` gives a scope and an id. `late_values` replace properties."""
     rendered = {"ServiceToken": token, **site.compact(codec.dump(properties)), **late_values}
     resource = Disposable(*(at or (site.stack, logical_id)), type=type, properties=rendered)
+    site.disposable.append(resource)
     if at:
         resource.override_logical_id(logical_id)
     return resource
-
-
-def always_delete(scope: IConstruct) -> None:
-    """As `Disposable`, for CDK's own constructs: the Aspect of the nearer scope runs last."""
-    RemovalPolicies.of(scope).destroy()
 
 
 def default_child(construct: IConstruct) -> CfnResource:

@@ -108,7 +108,6 @@ def integrate(
     bucket: Bucket,
     settings: SnowflakeSettings,
     tables: Sequence[TableSpec],
-    retained: bool,
     after: CfnResource,
     tags: Sequence[CfnTag],
 ) -> DatasetSnowflake:
@@ -139,6 +138,7 @@ def integrate(
         ],
     )
     role.override_logical_id(f"DepotSnowflakeRole{dataset.dataset_id}")
+    site.disposable.append(role)
     nag.acknowledge_wildcards(role, site, statements)
 
     integration = resources.custom_resource(
@@ -156,7 +156,6 @@ def integrate(
             tables=tuple(sorted(table.name for table in tables)),
             lake_formation_admin=preflight.admin_arn,
             access=access,
-            retained_on_failure=retained,
         ),
     )
     integration.add_resource_dependency(after)

@@ -2,6 +2,7 @@ import hashlib
 import json
 
 import aws_cdk as cdk
+import jsii
 import pytest
 from aws_cdk import aws_sqs as sqs
 from aws_cdk.assertions import Annotations, Match
@@ -145,12 +146,28 @@ def test_an_external_dataset_knows_its_namesake_in_another_environment():
     assert [r["Properties"]["Namesakes"] for r in prod.resources(TABLES).values()] == [[dev.dataset_id], []]
 
 
-def test_retaining_everything_keeps_the_data_and_nothing_else():
-    lake = Lake(snowflake={})
-    lake.dataset(removal_policy=DESTROY, auto_delete_tables=True).refresh_function_arn  # noqa: B018
-    cdk.RemovalPolicies.of(lake.stack).retain()
+@jsii.implements(cdk.IAspect)
+class RetainByHand:
+    def visit(self, node):
+        if isinstance(node, cdk.CfnResource):
+            node.cfn_options.deletion_policy = cdk.CfnDeletionPolicy.RETAIN
 
-    kept = {r["Type"] for r in lake.resources().values() if r["DeletionPolicy"] != "Delete"}
+
+@pytest.mark.parametrize(
+    "retain",
+    [
+        lambda stack, dataset: cdk.RemovalPolicies.of(stack).retain(),
+        lambda stack, dataset: cdk.RemovalPolicies.of(dataset).retain(),
+        lambda stack, dataset: cdk.Aspects.of(stack).add(RetainByHand(), priority=900),
+    ],
+)
+def test_retaining_everything_keeps_the_data_and_nothing_else(retain):
+    lake = Lake(snowflake={})
+    dataset = lake.dataset(removal_policy=DESTROY, auto_delete_tables=True)
+    assert dataset.refresh_function_arn
+    retain(lake.stack, dataset)
+
+    kept = {r["Type"] for r in lake.resources().values() if r.get("DeletionPolicy", "Delete") != "Delete"}
     assert kept == {NAMESPACE, "AWS::S3Tables::TableBucket"}
     assert (declaration(lake)["Removal"], declaration(lake)["AutoDeleteTables"]) == ("RETAIN", False)
 
@@ -170,6 +187,27 @@ def test_a_raw_override_that_the_guard_would_miss_is_refused():
         namespace.add_override("DeletionPolicy", "Delete")
     with pytest.raises(RuntimeError, match=r"raw override of the namespace's Properties\.Namespace"):
         namespace.add_property_override("Namespace", "renamed")
+    with pytest.raises(DepotError, match="raw override of the namespace's namespace"):
+        namespace.namespace = "renamed"
+
+
+def test_a_tag_that_refers_to_another_stack_reaches_the_tables():
+    lake = Lake()
+    queue = sqs.Queue(cdk.Stack(lake.app, "Other"), "Queue")
+    cdk.Tags.of(lake.dataset()).add("queue", queue.queue_name)
+
+    assert "Other" in json.dumps(declaration(lake)["Tags"]["queue"])
+    assert lake.stack.dependencies == [cdk.Stack.of(queue)]
+
+
+def test_functions_wait_for_what_their_environment_waits_for():
+    lake = Lake(snowflake={})
+    queue = sqs.Queue(lake.stack, "Queue")
+    lake.environment.node.add_dependency(queue)
+    lake.dataset()
+
+    first = lake.stack.get_logical_id(queue.node.default_child)
+    assert all(first in function["DependsOn"] for function in lake.resources("AWS::Lambda::Function").values())
 
 
 def test_cost_tags_cover_the_datasets_scope_and_win_over_the_stacks():
@@ -201,7 +239,7 @@ def test_tags_past_an_aws_limit_fail_at_synth(count, length, words):
     for number in range(count):
         cdk.Tags.of(dataset).add(f"tag{number}", "x" * length)
 
-    with pytest.raises(RuntimeError, match=words):
+    with pytest.raises(RuntimeError, match=f"(?s)^ValidationFailed.*{words}"):
         lake.resources()
 
 

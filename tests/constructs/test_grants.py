@@ -44,7 +44,6 @@ def test_dropping_needs_its_own_flag_and_a_key_is_covered():
     "grantee",
     [
         role,
-        lambda scope: iam.Role.from_role_name(scope, "Role", "existing"),
         lambda scope: iam.User(scope, "User"),
         lambda scope: lambda_.Function(
             scope, "Job", runtime=lambda_.Runtime.PYTHON_3_13, handler="a.b", code=lambda_.Code.from_inline("#")
@@ -57,9 +56,8 @@ def test_a_grant_lives_with_its_grantee_and_can_be_waited_for(grantee):
     queue = sqs.Queue(jobs, "Queue")
     lake.dataset().grant_read(grantee(jobs)).apply_before(queue)
 
-    parts = {*resources(jobs, POLICY), *resources(jobs, GRANT)}
-    assert len(parts) == 2
-    assert parts <= waits_for(resources(jobs), jobs.get_logical_id(queue.node.default_child))
+    assert len(resources(jobs, POLICY)) == len(resources(jobs, GRANT)) == 1
+    assert {*resources(jobs, POLICY)} <= waits_for(resources(jobs), jobs.get_logical_id(queue.node.default_child))
     assert "Outputs" not in testing.snapshot(lake.stack)
 
 
@@ -95,22 +93,47 @@ def test_grants_past_iams_limits_fail_at_synth():
         grant_many()
 
 
-def test_a_role_beside_the_bucket_can_be_granted_a_dataset_of_a_later_stack():
+@pytest.mark.parametrize("holder", ["Lake", "Keys", "Governance"])
+def test_a_role_in_a_stack_that_the_datasets_waits_for_makes_no_cycle(holder):
+    app = testing.app()
+    stacks = {name: cdk.Stack(app, name, env=ENV) for name in ("Governance", "Keys", "Lake", "Team")}
+    admin = depot.LakeFormationSetup(stacks["Governance"], "Setup").admin_role
+    key = kms.Key(stacks["Keys"], "Key")
+    lake = Lake(stacks["Lake"], snowflake={}, lake_formation_admin=admin, location={"encryption_key": key})
+    lake.dataset(scope=stacks["Team"]).grant_read(role(stacks[holder]))
+
+    assert len(resources(stacks["Team"], GRANT)) == 1
+    assert stacks["Team"] not in stacks[holder].dependencies
+
+
+def test_a_dataset_may_depend_on_its_own_grantee():
+    lake = with_lake_formation()
+    dataset, writer = lake.dataset(), role(lake.stack)
+    dataset.grant_write(writer)
+    dataset.node.add_dependency(writer)
+
+    assert f"DepotTables{dataset.dataset_id}" in waits_for(lake.resources(), *lake.resources(GRANT))
+
+
+def test_roles_with_one_logical_id_in_two_stacks_keep_their_grants_apart():
     lake = with_lake_formation()
     team = cdk.Stack(lake.app, "Team", env=ENV)
-    lake.dataset(scope=team).grant_read(role(lake.stack))
+    lake.dataset("Open", "open", scope=team).grant_read(role(lake.stack))
+    lake.dataset("Secret", "secret", scope=team).grant_write(role(team))
 
-    assert (len(resources(team, GRANT)), team.dependencies, lake.stack.dependencies) == (1, [lake.stack], [])
+    granted = [grant["Properties"]["Namespaces"] for grant in resources(team, GRANT).values()]
+    assert granted == [{"open": "READ"}, {"secret": "WRITE"}]
 
 
-def test_moving_an_imported_role_keeps_its_lake_formation_grant():
-    ids = []
-    for construct_id in ("Before", "After"):
-        lake = with_lake_formation()
-        lake.dataset().grant_read(iam.Role.from_role_name(lake.stack, construct_id, "analysts"))
-        ids.append(list(lake.resources(GRANT)))
+def test_an_imported_role_has_one_grant_however_and_wherever_it_is_imported():
+    before, after = with_lake_formation(), with_lake_formation()
+    before.dataset().grant_read(iam.Role.from_role_name(before.stack, "Before", "analysts"))
+    dataset, stacks = after.dataset(), [cdk.Stack(after.app, name, env=ENV) for name in ("One", "Two")]
+    for stack in stacks:
+        dataset.grant_read(iam.Role.from_role_arn(stack, "After", "arn:aws:iam::111122223333:role/analysts"))
 
-    assert ids[0] == ids[1] != []
+    assert list(before.resources(GRANT)) == list(after.resources(GRANT)) != []
+    assert [(len(resources(stack, POLICY)), len(resources(stack, GRANT))) for stack in stacks] == [(1, 0), (1, 0)]
 
 
 def test_an_immutable_role_gets_lake_formation_grants_and_no_policy():

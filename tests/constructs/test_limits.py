@@ -1,13 +1,18 @@
 import json
+import re
 import runpy
 from pathlib import Path
 
 import aws_cdk as cdk
 import pytest
+from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_kms as kms
 
 import depot_constructs as depot
 from depot_constructs import DepotError, testing
-from tests.constructs.builders import Lake, resources
+from depot_constructs.functions import BUCKET_LIMIT
+from depot_constructs.policies import document
+from tests.constructs.builders import Lake, resources, statements
 
 
 def full_stack(count, **options):
@@ -51,11 +56,11 @@ def test_too_many_buckets_says_to_split_the_stack():
     lake = Lake()
 
     def add_buckets():
-        for number in range(13):
+        for number in range(10):
             location = lake.location(f"Location{number}", table_bucket_name=f"bucket-{number}")
             lake.dataset(f"Dataset{number}", f"dataset{number}", location=location)
 
-    with pytest.raises(DepotError, match=r"Dataset12: .*split the stack"):
+    with pytest.raises(DepotError, match=r"Dataset9: .*split the stack"):
         add_buckets()
 
 
@@ -68,3 +73,17 @@ def test_adding_a_dataset_to_a_team_moves_no_other():
     for name in ("Platform", "Web"):
         assert resources(before.node.find_child(name)) == resources(after.node.find_child(name))
     assert resources(before.node.find_child("Sales")).keys() < resources(after.node.find_child("Sales")).keys()
+
+
+def test_the_most_buckets_that_a_stack_may_use_fit_the_tables_functions_role():
+    stack = cdk.Stack(testing.app(), "Lake", env={"account": "111122223333", "region": "ap-southeast-2"})
+    lake = Lake(stack, name="e" * 32, vpc=ec2.Vpc(stack, "Vpc"))
+    key = kms.Key.from_key_arn(stack, "Key", f"arn:aws:kms:ap-southeast-2:111122223333:key/{'0' * 36}")
+    for number in range(BUCKET_LIMIT):
+        location = lake.location(f"L{number}", table_bucket_name=f"{number}{'b' * 62}", encryption_key=key)
+        lake.dataset(f"Dataset{number}", f"dataset{number}", location=location)
+
+    own = [r for id, r in lake.resources().items() if re.match(r"DepotTablesFunction\w{8}(Role|Bucket)", id)]
+    documents = [json.dumps(document(statements(r)), separators=(",", ":")) for r in own]
+    assert len(documents) == BUCKET_LIMIT + 1
+    assert len("".join(documents)) < 10_240  # Intrinsic functions take more room here than their values do.

@@ -3,6 +3,7 @@ import json
 import aws_cdk as cdk
 import pytest
 from aws_cdk import aws_kms as kms
+from aws_cdk.assertions import Annotations, Match
 
 from depot_constructs import DepotError, testing
 from tests.constructs.builders import Lake, actions, resources
@@ -87,3 +88,32 @@ def test_bad_input_fails_at_synth_naming_the_construct(options, words):
 
     with pytest.raises(DepotError, match=f"^Lake/Lake-prod: .*{words}"):
         Lake(stack, location=options)
+
+
+def test_a_bucket_is_created_before_a_location_refers_to_it_and_has_one_key():
+    stack = cdk.Stack(testing.app(), "Lake")
+    lake = Lake(stack, location={"table_bucket_arn": ARN})
+
+    with pytest.raises(DepotError, match="declare this location first"):
+        lake.location("Maker", table_bucket_name="theirs")
+    with pytest.raises(DepotError, match="another encryption_key"):
+        lake.location("Keyed", table_bucket_arn=ARN, encryption_key=kms.Key(stack, "Key"))
+
+
+def test_an_imported_key_draws_a_warning_and_an_alias_is_refused():
+    stack = cdk.Stack(testing.app(), "Lake")
+    key = kms.Key.from_key_arn(stack, "Key", "arn:aws:kms:eu-west-1:111122223333:key/1")
+    lake = Lake(stack, location={"encryption_key": key})
+
+    with pytest.raises(DepotError, match="is an alias"):
+        lake.location(
+            "Other", table_bucket_name="other", encryption_key=kms.Alias.from_alias_name(stack, "A", "alias/a")
+        )
+    assert Annotations.from_stack(stack).find_warning("*", Match.string_like_regexp("maintenance.s3tables"))
+
+
+def test_a_removal_policy_for_a_default_bucket_that_nobody_uses_is_refused():
+    lake = Lake(removal_policy=cdk.RemovalPolicy.DESTROY, location={"table_bucket_name": "named"})
+
+    with pytest.raises(RuntimeError, match="removal_policy has no effect"):
+        lake.resources()

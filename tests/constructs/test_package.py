@@ -16,8 +16,8 @@ def package(*tables, **arguments):
 
 def test_a_table_may_be_a_dict_in_either_spelling():
     table = Table(**ORDERS, partition_by=["id"], target_file_size_mb=64)
-    assert package({**ORDERS, "partitionBy": ["id"], "target_file_size_mb": 64}).specs == package(table).specs
-    assert package(table).specs[0].maintenance.target_file_size_mb == 64
+    assert package({**ORDERS, "partitionBy": ["id"], "target_file_size_mb": 64})._specs == package(table)._specs
+    assert package(table)._specs[0].maintenance.target_file_size_mb == 64
 
 
 def test_code_and_files_take_the_same_settings():
@@ -34,7 +34,7 @@ def test_a_package_does_not_change_once_it_is_made():
     sales = package(Table(name="orders", columns=columns))
     columns["Bad"] = "nonsense"
 
-    assert [column.name for column in sales.specs[0].columns] == ["id"]
+    assert [column.name for column in sales._specs[0].columns] == ["id"]
     with pytest.raises(FrozenInstanceError):
         sales.version = "2"
 

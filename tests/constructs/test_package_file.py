@@ -32,9 +32,9 @@ def read(tmp_path_factory):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 def test_a_file_means_the_same_however_it_was_saved(read, example, encoding):
     text = example.read_text("utf-8").replace("\n", "\r\n")
-    specs = read(text.encode(encoding), example.suffix.upper()).specs
+    specs = read(text.encode(encoding), example.suffix.upper())._specs
 
-    assert specs == Package.from_file(str(example)).specs
+    assert specs == Package.from_file(str(example))._specs
     assert [engine_warnings(spec) for spec in specs] == [[]] * len(specs)
 
 
@@ -54,20 +54,20 @@ def test_yaml_turns_nothing_into_a_boolean_a_number_or_a_date(read):
         max_snapshot_age_hours=24,
     )
     assert package.version == "1.10"
-    assert package.specs == Package(name="p", version="1", tables=[expected]).specs
+    assert package._specs == Package(name="p", version="1", tables=[expected])._specs
 
 
 def test_json_may_have_tabs_and_escaped_emoji(read):
     table = {"name": "t", "description": '😀 "[x]": \\', "columns": {"id": "long"}, "compact": False, "sortBy": None}
     package = read(json.dumps({"format": 1.0, "name": "p", "version": 2, "tables": [table]}, indent="\t"), ".json")
-    assert package.specs == Package(name="p", version="2", tables=[table]).specs
+    assert package._specs == Package(name="p", version="2", tables=[table])._specs
 
 
 def test_tables_may_share_columns_through_an_anchor(read):
     package = read(
         HEAD + "- {name: a, columns: &c {id: long, n: int}}\n- {name: b, columns: {<<: *c, n: long, x: date}}"
     )
-    assert [(c.name, c.declaration) for c in package.specs[1].columns] == [("id", "long"), ("n", "long"), ("x", "date")]
+    assert [(c.name, c.declaration) for c in package._specs[1].columns] == [("id", "long"), ("n", "long"), ("x", "date")]
 
 
 BOMB = "a: &a [x,x,x,x,x,x,x,x,x,x]\n" + "".join(
@@ -148,4 +148,4 @@ def test_any_file_is_read_or_refused(read, example, data):
         package = read(content, example.suffix)
     except DepotError:
         return
-    assert all(TableSpec.from_json(spec.to_json()).columns == spec.columns for spec in package.specs)
+    assert all(TableSpec.from_json(spec.to_json()).columns == spec.columns for spec in package._specs)

@@ -5,6 +5,7 @@ import pytest
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_secretsmanager as secretsmanager
 from aws_cdk.assertions import Annotations, Match
 
 import depot_constructs as depot
@@ -205,3 +206,15 @@ def test_bad_settings_fail_at_synth(settings, words):
 def test_a_bad_environment_fails_at_synth(options, words):
     with pytest.raises(DepotError, match=f"^Lake/Environment-.*{words}"):
         Lake(**options)
+
+
+def test_a_secret_whose_name_ends_like_a_random_suffix_is_read_by_name():
+    stack = cdk.Stack(testing.app(), "Lake")
+    secret = secretsmanager.Secret.from_secret_name_v2(stack, "Secret", "depot/snowflake-secret")
+    lake = Lake(stack, snowflake={"auth": depot.SnowflakeAuth.key_pair(secret)})
+    lake.dataset()
+
+    assert (
+        functions(lake)["snowflake"]["Environment"]["Variables"]["DEPOT_SNOWFLAKE_SECRET_ID"]
+        == "depot/snowflake-secret"
+    )

@@ -75,7 +75,7 @@ def test_an_account_that_is_not_ready_is_refused_before_anything_is_made(rig, sn
 
 def test_after_a_late_failure_the_retained_bucket_can_be_deleted_or_adopted(rig, snowflake):
     project = Project(rig, snowflake, config={"reader_roles": ["ANALYST"]})
-    advice = "delete them, or adopt them with EXTERNAL and table_bucket_arn"
+    advice = '"Retrying a first deploy"'
 
     def only_an_empty_namespace_is_left():
         assert tables(rig) == {"depot-prod-data": {"sales": {}}}

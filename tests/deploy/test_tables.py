@@ -42,7 +42,13 @@ def test_two_engines_keep_their_rows_while_the_package_evolves(rig):
     snapshots = maintenance["configuration"]["icebergSnapshotManagement"]["settings"]["icebergSnapshotManagement"]
     assert snapshots["maxSnapshotAgeHours"] == 240
 
-    refused(rig, one_dataset(package=package(added={"id": "long"}, lines={"id": "string"})), '"lines"', '"id"')
+    refused(
+        rig,
+        one_dataset(package=package(added={"id": "long"}, lines={"id": "string"})),
+        '"lines"',
+        '"id"',
+        "Retrying a first deploy",
+    )
     assert tables(rig, "orders") == ["lines"]
     deployed(rig, one_dataset(package=first))
     assert rows() == [(1,), (2,)]

@@ -41,7 +41,7 @@ def identity(namespace="sales", alias="sales"):
 INTEGRATION = identity().integration_name(ACCOUNT, REGION)
 
 
-def dataset(*, of=None, glue=False, tables=("orders",), retained=False, role_arn=ROLE_ARN, **settings):
+def dataset(*, of=None, glue=False, tables=("orders",), role_arn=ROLE_ARN, **settings):
     """An integration's properties."""
     route = CatalogApi.AWS_GLUE if glue else CatalogApi.AWS_S3TABLES
     chosen = replace(
@@ -56,7 +56,6 @@ def dataset(*, of=None, glue=False, tables=("orders",), retained=False, role_arn
         tables=tables,
         lake_formation_admin=ADMIN_ARN if glue else None,
         access=Access.WRITE if chosen.writable else Access.READ,
-        retained_on_failure=retained,
     )
 
 
@@ -133,7 +132,7 @@ def checked(failure):
 
 def sql_in(reason):
     """The statements that a reason says to run."""
-    return re.search(r".*\brun ([A-Z].*?)\. (?:Cause:|The rollback)", reason)[1]
+    return re.search(r".*\brun ([A-Z].*?)\. (?:Cause:|If this deploy)", reason)[1]
 
 
 class Account:

@@ -8,7 +8,7 @@ import pytest
 from depot_runtime.core.snowflake.ids import IntegrationId
 from depot_runtime.handlers.resource import ResourceFailed
 from tests.handlers import snowflake_stack
-from tests.handlers.snowflake_stack import CHANGES, INTEGRATION, checked, dataset, identity, sql_in
+from tests.handlers.snowflake_stack import CHANGES, INTEGRATION, ROLE_ARN, checked, dataset, identity, sql_in
 from tests.rig.snowflake import SnowflakeDouble, errors, state
 
 account = snowflake_stack.account
@@ -462,10 +462,10 @@ def test_a_catalog_that_never_works_fails_the_create_and_leaves_nothing(account,
     account.impatient()
     setattr(account.snowflake, switch, math.inf)
 
-    reason = account.resource().refuse(dataset(glue=True, retained=True))
+    reason = account.resource().refuse(dataset(glue=True))
 
     assert words in reason
-    assert '"Retrying a first deploy")' in reason
+    assert '"Retrying a first deploy"' in reason
     assert (account.contents(), account.lake_grants()) == ({}, set())
 
 
@@ -473,7 +473,6 @@ def test_a_missing_role_fails_the_create_and_leaves_nothing(account):
     reason = account.resource().refuse(dataset(reader_roles=("ANALYST", "no such")))
 
     assert reason.startswith('Fix: run CREATE ROLE "no such"')
-    assert "Retrying a first deploy" not in reason
     assert account.contents() == {}
 
 
@@ -531,7 +530,7 @@ def test_with_snowflake_unreachable_only_a_rollback_succeeds(account, capsys):
     assert "signed-url" not in log
 
 
-def test_a_create_that_loses_snowflake_announces_what_it_made_and_a_retry_adopts_it(account, capsys):
+def test_a_create_that_loses_snowflake_announces_what_it_made_and_a_retry_gets_past_it(account, capsys):
     account.impatient()
     account.snowflake.go_unreachable(at="^CREATE DATABASE", after=True)
 
@@ -539,5 +538,7 @@ def test_a_create_that_loses_snowflake_announces_what_it_made_and_a_retry_adopts
     assert "DROP CATALOG INTEGRATION" in capsys.readouterr().out
 
     account.snowflake.heal()
-    account.resource().deploy(dataset()).delete()
+    retry = {"role_arn": f"{ROLE_ARN}-of-the-retry"}  # The rollback deleted the first role.
+    assert "linked_database=False" in account.resource().refuse(dataset(**retry))
+    account.resource().deploy(dataset(database_name=None, **retry)).deploy(dataset(**retry)).delete()
     assert account.contents() == {}

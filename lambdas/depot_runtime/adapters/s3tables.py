@@ -31,7 +31,11 @@ class Namespace:
 
     def tables(self) -> list[TableSummary]:
         """Raises botocore's NotFoundException when the namespace is missing."""
-        return list_tables(self.bucket_arn, namespace=self.name).get(self.name, [])
+        call = aws.client("s3tables").list_tables
+        found = aws.pages(
+            call, "tables", token="continuationToken", tableBucketARN=self.bucket_arn, namespace=self.name
+        )
+        return [TableSummary(name=t["name"], arn=t["tableARN"], modified_at=t["modifiedAt"]) for t in found]
 
     def describe(self, table: str) -> dict[str, Any] | None:
         """GetTable's answer, or None when the table is gone."""
@@ -56,16 +60,6 @@ class Namespace:
     def _call(self, operation: str, **arguments: Any) -> dict[str, Any] | None:
         call = getattr(aws.client("s3tables"), operation)
         return aws.unless_missing(lambda: call(tableBucketARN=self.bucket_arn, namespace=self.name, **arguments), _GONE)
-
-
-def list_tables(bucket_arn: str, **filters: Any) -> dict[str, list[TableSummary]]:
-    """A bucket's tables by namespace."""
-    found: dict[str, list[TableSummary]] = {}
-    listing = aws.client("s3tables").list_tables
-    for item in aws.pages(listing, "tables", token="continuationToken", tableBucketARN=bucket_arn, **filters):
-        summary = TableSummary(name=item["name"], arn=item["tableARN"], modified_at=item["modifiedAt"])
-        found.setdefault(item["namespace"][0], []).append(summary)
-    return found
 
 
 def read_tags(table_arn: str) -> dict[str, str] | None:

@@ -167,8 +167,6 @@ class IntegrationProperties:
     """A role's ARN. Set on the Glue route."""
     access: Access = Access.READ
     """What Lake Formation grants the role."""
-    retained_on_failure: bool = False
-    """Whether the rollback of a first deploy keeps the namespace, so that a retry would collide with it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,13 @@
-"""What to tell someone whose first deploy failed after its namespace was made."""
+"""What to tell someone whose deploy failed after it may have made a namespace."""
 
 from depot_runtime.core.errors import DepotError
 
+# A resource cannot tell which of its stack's namespaces are new, so the advice must not point at any one of them.
+_ADVICE = (
+    "If this deploy added a MANAGED dataset, the rollback may retain its empty namespace: see "
+    'docs/troubleshooting.md, "Retrying a first deploy"'
+)
+
 
 def with_retry_advice(error: DepotError) -> DepotError:
-    advice = (
-        "The rollback retains the new namespace, and a new bucket: before you retry, delete them, or adopt them with "
-        'EXTERNAL and table_bucket_arn (docs/troubleshooting.md, "Retrying a first deploy")'
-    )
-    return DepotError(error.where, error.problem, fix=f"{error.fix}. {advice}")
+    return DepotError(error.where, error.problem, fix=f"{error.fix}. {_ADVICE}")

@@ -48,8 +48,6 @@ def _apply(request: Request) -> str:
         with connect(Login.from_variables(os.environ)) as session:
             return str(_converge(session, request))
     except Exception as error:
-        if request.physical_id is not None or not request.properties.retained_on_failure:
-            raise
         raise _whole_fix(recovery.with_retry_advice(resource.explain(error, request.logical_id))) from error
 
 
@@ -59,9 +57,10 @@ def _converge(session: Session, request: Request) -> IntegrationId:
     first, issued = IntegrationId(session.account, want.dataset.dataset_id), IntegrationId.parse(request.physical_id)
     current = issued if issued and replace(issued, generation=0) == first else None
     have = objects.read()
-    steps = plan.converge(request.stack, want, have, generation=(current or first).generation, rolling_back=undoing)
+    generation, creating = (current or first).generation, request.physical_id is None
+    steps = plan.converge(request.stack, want, have, generation=generation, rolling_back=undoing, creating=creating)
     with resource.undo_on_failure() as undo:
-        if request.physical_id is None and have.integration is None:
+        if creating and have.integration is None:
             undo(lambda: _revoke(request, want, keep=None))
         # After a move to another account, the rollback logs in to the old one and could not clean up here.
         if current is None:
@@ -84,7 +83,7 @@ def _unmake(objects: Objects) -> None:
         database = objects.properties.settings.database_name
         sql = refusals.removal(*(name if name in objects.made else None for name in (objects.name, database)))
         if sql:
-            log("may be left in Snowflake; a retry adopts it", level="WARN", removal=sql)
+            log("may be left in Snowflake, where it would stand in the way of a retry", level="WARN", removal=sql)
         raise
 
 

@@ -1,5 +1,6 @@
 """What every custom resource handler shares: reading the request, the deadline, failure reasons and rollbacks."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -109,7 +110,7 @@ def explain(error: Exception, where: str) -> DepotError:
     fix = (
         "allow the call in the permissions boundary, SCP or resource policy that denies it, then deploy again"
         if denied
-        else "try again; if it fails the same way, read the function's log"
+        else f"try again; if it fails the same way, read the log {os.environ.get('AWS_LAMBDA_LOG_GROUP_NAME', 'group')}"
     )
     return DepotError(where, shorten(f"{type(error).__name__}: {error}", 500), fix=fix)
 

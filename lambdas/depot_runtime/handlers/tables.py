@@ -10,7 +10,7 @@ from depot_runtime.adapters.log import log
 from depot_runtime.adapters.s3tables import Namespace
 from depot_runtime.core import lifecycle, recovery, state, tags
 from depot_runtime.core.lifecycle import Drop
-from depot_runtime.core.payloads import Declaration, Identity, NamespaceManagement, Removal, TablesProperties
+from depot_runtime.core.payloads import Declaration, Identity, NamespaceManagement, TablesProperties
 from depot_runtime.core.state import Record
 from depot_runtime.core.tables.maintenance import maintenance_calls
 from depot_runtime.core.tables.spec import TableSpec
@@ -29,9 +29,7 @@ def _apply(request: TablesRequest) -> str:
         with undo_on_failure() as undo:
             _converge(request, undo if creating else lambda step: None)  # A failed Update is undone by its rollback.
     except Exception as error:
-        if creating and declared.removal is Removal.RETAIN:
-            raise recovery.with_retry_advice(explain(error, declared.dataset.label)) from error
-        raise
+        raise recovery.with_retry_advice(explain(error, declared.dataset.label)) from error
     return lifecycle.physical_id(declared.dataset)
 
 

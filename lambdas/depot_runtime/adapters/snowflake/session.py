@@ -19,6 +19,8 @@ Row = dict[str, Any]
 
 _LOGIN_SECONDS = 30
 _LOGOUT_SECONDS = 5
+_LEAST_SECONDS = 5
+"""However short `wait_seconds` is, a slow answer is not yet an outage."""
 
 
 class SnowflakeError(DepotError):
@@ -127,7 +129,7 @@ def connect(login: Login, *, statement_seconds: int = 60) -> Iterator[Session]:
 
 def arguments(login: Login, statement_seconds: int) -> dict[str, Any]:
     """What the connector is given."""
-    wait = max(login.wait_seconds, 1)
+    wait = max(login.wait_seconds, _LEAST_SECONDS)
     found: dict[str, Any] = {
         "account": login.account,
         "user": login.user,

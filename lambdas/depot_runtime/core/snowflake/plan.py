@@ -51,7 +51,13 @@ def lake_access(properties: IntegrationProperties) -> Access | None:
 
 
 def converge(
-    stack: StackId, properties: IntegrationProperties, have: Actual, *, generation: int, rolling_back: bool = False
+    stack: StackId,
+    properties: IntegrationProperties,
+    have: Actual,
+    *,
+    generation: int,
+    rolling_back: bool = False,
+    creating: bool = False,
 ) -> Plan:
     """`generation` is that of the request's physical id."""
     dataset, settings = properties.dataset, properties.settings
@@ -65,8 +71,8 @@ def converge(
 
     drop_database = None
     if have.database and database is None:
-        if rolling_back:
-            # The update that is being undone made it, and no cleanup will follow for this id.
+        if rolling_back or creating:
+            # The update that is being undone made it, or an earlier dataset left it. No cleanup will follow for it.
             drop_database = have.database.name
         else:
             generation += 1
