@@ -31,7 +31,7 @@ def _stack(stack: cdk.Stack, names: list[str]) -> None:
     for name in (*shape.FUNCTIONS, *(f"{name}Provider" for name in shape.PROVIDERS)):
         add(f"{name}Logs", "AWS::Logs::LogGroup", {"RetentionInDays": 90})
         trust = {"Principal": {"Service": "lambda.amazonaws.com"}}
-        own = role(f"{name}Role", by_user, shape.function_rights(arn, name))
+        own = role(f"{name}Role", trust, shape.function_rights(arn, name))
         function = {"Code": code, "Handler": "index.handler", "Runtime": "python3.13", "Role": own}
         tokens[name] = add(name, "AWS::Lambda::Function", function).get_att("Arn").to_string()
     add("Hourly", "AWS::Events::Rule", {"ScheduleExpression": "rate(1 hour)"})
