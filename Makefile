@@ -3,11 +3,14 @@ PYTHON ?= python3
 CDK_VERSION := 2.1149.0
 BIN := .venv/bin
 TOOLS := .venv/.installed .tools/.installed
+# It runs 80 functions at once, which would starve any test beside it.
+SCALE := tests/deploy/test_scale.py
 
 .PHONY: test lint demo bench docs api-check
 
 test: lint $(TOOLS)
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest $(SCALE)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --ignore $(SCALE)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -28,7 +31,7 @@ docs: .venv/.installed
 api-check: .venv/.installed
 	$(BIN)/python -m tools.api_check $(AGAINST)
 
-.venv/.installed: pyproject.toml requirements.txt requirements-dev.txt
+.venv/.installed: pyproject.toml requirements.txt requirements-dev.txt $(wildcard depot_constructs/layers/*.txt)
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirements requirements-dev.txt
