@@ -67,7 +67,11 @@ def test_tables_may_share_columns_through_an_anchor(read):
     package = read(
         HEAD + "- {name: a, columns: &c {id: long, n: int}}\n- {name: b, columns: {<<: *c, n: long, x: date}}"
     )
-    assert [(c.name, c.declaration) for c in package._specs[1].columns] == [("id", "long"), ("n", "long"), ("x", "date")]
+    assert [(c.name, c.declaration) for c in package._specs[1].columns] == [
+        ("id", "long"),
+        ("n", "long"),
+        ("x", "date"),
+    ]
 
 
 BOMB = "a: &a [x,x,x,x,x,x,x,x,x,x]\n" + "".join(
