@@ -104,6 +104,7 @@ def test_workload_identity_assumes_the_named_role_and_probes_nothing(monkeypatch
     assert (config.workload_identity_impersonation_path, config.private_key) == ("r", None)
     assert (config.host, config.port, config.role) == (endpoint.removeprefix("https://"), 443, '"my role"')
     assert (config.login_timeout, config.query_timeout) == (30, 60)
+    assert config.auto_cleanup is False
     assert config.session_parameters["CLIENT_TELEMETRY_ENABLED"] is False
     assert session.os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] == "true"
 

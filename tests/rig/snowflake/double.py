@@ -106,7 +106,8 @@ class SnowflakeDouble:
 
         settings = {"account": self.account, "user": self.user, "role": self.role, "private_key": self.private_key}
         address = {"protocol": "http", "host": "127.0.0.1", "port": self.port, "login_timeout": 5}
-        return snowflake.connector.connect(**settings | address | overrides)
+        closing = {"auto_cleanup": False, "enable_server_session_keep_alive_auto_detection": False}
+        return snowflake.connector.connect(**settings | address | closing | overrides)
 
     @property
     def manage_grants(self):

@@ -51,7 +51,7 @@ class RigCatalog:
 
     def verify(self, integration):
         """Never asks for credentials, so it passes when vending is broken."""
-        self.namespaces(integration)
+        self._route(integration).list_namespaces()
         if integration.namespace:
             self.tables(integration, integration.namespace)
 

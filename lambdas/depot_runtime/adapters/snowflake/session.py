@@ -141,6 +141,8 @@ def arguments(login: Login, statement_seconds: int) -> dict[str, Any]:
         "query_timeout": min(wait, statement_seconds),
         "logout_total_timeout_seconds": min(wait, _LOGOUT_SECONDS),
         "enable_server_session_keep_alive_auto_detection": False,
+        # `connect` closes it. The connector's finalizer sets context variables, which can crash Python 3.11.
+        "auto_cleanup": False,
         "client_store_temporary_credential": False,
         "client_out_of_band_telemetry_enabled": False,
         "session_parameters": {"CLIENT_TELEMETRY_ENABLED": False, "QUOTED_IDENTIFIERS_IGNORE_CASE": False},
