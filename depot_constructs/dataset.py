@@ -112,8 +112,11 @@ class Dataset(Construct):
             tables=tables,
             manage=managed or bool(s3.manage_tables),
         )
-        first = [self._namespace] if self._namespace else [*bucket.resources, Checks.of(site).gate]
-        self._resource.node.add_dependency(self._functions.serve(bucket, path), *first)
+        self._resource.add_resource_dependency(self._functions.serve(bucket, path))
+        if self._namespace:
+            self._resource.add_resource_dependency(self._namespace)
+        else:
+            self._resource.node.add_dependency(*bucket.resources, Checks.of(site).gate)
         self._tags = tagging.DatasetTags(site, path, self._declared.tags)
         self._tags.own += [self, self._resource, *filter(None, [self._namespace])]
 

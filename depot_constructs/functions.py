@@ -154,22 +154,26 @@ class Functions:
         role_path: str = names.RUN_ROLE_PATH,
         function_name: str | None = None,
     ) -> Function:
-        snowflake = self._environment._executor
-        variables = {"DEPOT_ENVIRONMENT": self._environment.name, "DEPOT_STACK_ID": Aws.STACK_ID}
-        if snowflake:
-            variables |= executor.login(snowflake).to_variables()
-            statements = [*statements, *_login_rights(snowflake.auth)]
+        variables, login_rights = self._login
         return Function(
             self._site,
             f"Depot{handler.title()}Function{self._suffix}",
             handler=handler,
             hosting=self._environment._hosting,
-            layer="snowflake" if snowflake else "iceberg",  # Either brings a boto3 that knows table tags.
-            statements=statements,
+            # Either layer brings a boto3 that knows table tags.
+            layer="snowflake" if self._environment._executor else "iceberg",
+            statements=[*statements, *login_rights],
             variables=variables,
             role_path=role_path,
             function_name=function_name,
         )
+
+    @cached_property
+    def _login(self) -> tuple[dict[str, str], list[Statement]]:
+        variables = {"DEPOT_ENVIRONMENT": self._environment.name, "DEPOT_STACK_ID": Aws.STACK_ID}
+        if snowflake := self._environment._executor:
+            return variables | executor.login(snowflake).to_variables(), _login_rights(snowflake.auth)
+        return variables, []
 
     def _parameters(self, path: str) -> str:
         return self._site.arn("ssm", f"parameter{state.ROOT}{path}")

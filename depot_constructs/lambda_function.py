@@ -116,6 +116,7 @@ class Function(Construct):
         return name
 
     def schedule(self, rate: str) -> None:
+        # Bare resources: CDK's classes for these two load the modules of several other services.
         arn = self.function.function_arn
         target = {"Id": "Function", "Arn": arn}
         rule = CfnResource(
@@ -124,14 +125,13 @@ class Function(Construct):
             type="AWS::Events::Rule",
             properties={"ScheduleExpression": f"rate({rate})", "State": "ENABLED", "Targets": [target]},
         )
-        lambda_.CfnPermission(
-            self,
-            "SchedulePermission",
-            action="lambda:InvokeFunction",
-            function_name=arn,
-            principal="events.amazonaws.com",
-            source_arn=rule.get_att("Arn").to_string(),
-        )
+        permission = {
+            "Action": "lambda:InvokeFunction",
+            "FunctionName": arn,
+            "Principal": "events.amazonaws.com",
+            "SourceArn": rule.get_att("Arn"),
+        }
+        CfnResource(self, "SchedulePermission", type="AWS::Lambda::Permission", properties=permission)
 
     def _provider(self) -> str:
         log_group, role = self._log_group_and_role("Provider", [], None)

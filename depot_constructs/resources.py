@@ -46,10 +46,13 @@ def custom_resource(
 ) -> CfnResource:
     """It sits directly under the stack unless `at` gives a scope and an id. `late_values` replace properties."""
     rendered = {"ServiceToken": token, **site.compact(codec.dump(properties)), **late_values}
-    resource = Disposable(*(at or (site.stack, logical_id)), type=type, properties=rendered)
-    site.disposable.append(resource)
+    resource: CfnResource
     if at:
+        resource = Disposable(*at, type=type, properties=rendered)
         resource.override_logical_id(logical_id)
+    else:
+        resource = CfnResource(site.stack, logical_id, type=type, properties=rendered)
+    site.disposable.append(resource)
     return resource
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import aws_cdk as cdk
 import pytest
 from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 
 import depot_constructs as depot
@@ -43,6 +44,26 @@ def test_too_many_resources_says_to_split_the_stack_and_nested_stacks_do_not_cou
     assert with_queues(lambda stack: cdk.NestedStack(stack, "Nested")).synth().stacks
     with pytest.raises(RuntimeError, match=r"has 5\d\d resources.*split the stack"):
         with_queues(lambda stack: stack).synth()
+
+
+@pytest.mark.parametrize("in_vpc", [False, True])
+def test_a_stack_is_refused_at_exactly_one_resource_too_many(in_vpc):
+    def with_queues(count):
+        stack = cdk.Stack(testing.app(), "Lake")
+        admin = depot.LakeFormationSetup(stack, "Setup").admin_role
+        lake = Lake(stack, snowflake={}, lake_formation_admin=admin, vpc=ec2.Vpc(stack, "Vpc") if in_vpc else None)
+        dataset = lake.dataset(s3tables={"snowflake": {"refresh_on_commit": True}})
+        pipeline = iam.Role(stack, "Pipeline", assumed_by=iam.AccountRootPrincipal())
+        dataset.grant_write(pipeline)
+        dataset.grant_refresh(pipeline)
+        for number in range(count):
+            cdk.CfnResource(stack, f"Queue{number}", type="AWS::SQS::Queue")
+        return lake
+
+    room = 500 - len(with_queues(0).resources())
+
+    with pytest.raises(RuntimeError, match=r"has 501 resources.*split the stack"):
+        with_queues(room + 1).resources()
 
 
 def test_too_large_a_template_says_to_split_the_stack():
