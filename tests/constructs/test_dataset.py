@@ -49,11 +49,13 @@ def test_nothing_retained_is_made_before_every_check_of_the_stack_has_passed():
     lake.dataset()
     lake.dataset("Clicks", "clicks", location=lake.location("Own", table_bucket_name="own"))
     lake.location("Unused", table_bucket_name="unused")
+    theirs = lake.location("Theirs", table_bucket_arn="arn:aws:s3tables:eu-west-1:111122223333:bucket/theirs")
+    lake.dataset("Guest", "guest", location=theirs)
 
     found = lake.resources()
     checks = {*lake.resources(GUARD), *lake.resources("Custom::DepotSnowflakePreflight")}
     retained = [id for id, resource in found.items() if resource.get("DeletionPolicy") == "Retain"]
-    assert (len(checks), len(retained)) == (3, 5)
+    assert (len(checks), len(retained)) == (4, 6)
     assert all(checks <= waits_for(found, id) for id in retained)
 
 
