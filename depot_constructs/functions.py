@@ -93,7 +93,7 @@ class Functions:
 
     def serve(self, bucket: Bucket, path: str) -> CfnResource:
         """Lets the tables resource and the hourly job reach a bucket, and returns the policy to depend on."""
-        key = f"Bucket{names.digest(bucket.name)}"
+        key = _rights_key(bucket)
         arns = [bucket.arn, f"{bucket.arn}/table/*"]
         if bucket.name not in self._buckets:
             self._buckets.add(bucket.name)
@@ -102,11 +102,11 @@ class Functions:
                 raise DepotError(path, problem, fix="split the stack")
             self._upkeep.rights(key, [allow(_TAG, arns)])
             if self._environment._executor:
-                self._transaction[1].rights(key, [allow(["s3tables:ListTables"], [bucket.arn])])
+                _let_list(self._transaction[1], bucket)
         return self.tables.rights(key, [allow(_MANAGE, arns), *policies.key(bucket.key_arn, Access.WRITE)])
 
     def watch(self, bucket: Bucket) -> None:
-        self._watch.rights(f"Bucket{names.digest(bucket.name)}", [allow(["s3tables:ListTables"], [bucket.arn])])
+        _let_list(self._watch, bucket)
 
     @cached_property
     def _transaction(self) -> tuple[str, Function]:
@@ -180,6 +180,14 @@ class Functions:
 
     def _own(self, path: str) -> str:
         return self._parameters(f"/{self._environment.name}/{path}")
+
+
+def _rights_key(bucket: Bucket) -> str:
+    return f"Bucket{names.digest(bucket.name)}"
+
+
+def _let_list(function: Function, bucket: Bucket) -> None:
+    function.rights(_rights_key(bucket), [allow(["s3tables:ListTables"], [bucket.arn])])
 
 
 def _login_rights(auth: executor.SnowflakeAuth) -> list[Statement]:

@@ -137,8 +137,8 @@ class S3TablesLocation(Construct):
         return self._bucket.arn
 
     def _shared(self, owner: Environment | S3TablesLocation, name: str, settings: BucketSettings) -> Bucket:
-        if referrer := self._site.place.find(("bucket by ARN", name)):
-            problem = f'it creates table bucket "{name}", which {referrer} takes for one made elsewhere'
+        if existing := self._site.place.find(("existing bucket", name)):
+            problem = f'it creates table bucket "{name}", which {existing[1]} takes for one made elsewhere'
             raise DepotError(self._path, problem, fix="declare this location first, so that the other waits for it")
         shared, first, first_settings = self._site.place.once(
             ("bucket", name), lambda: (bucket.create(owner, name, settings), self, settings)
@@ -169,10 +169,8 @@ class S3TablesLocation(Construct):
                 problem = f'table_bucket_arn "{arn}" must be in the stack\'s account and region, {self._site.target}'
                 raise DepotError(self._path, problem, fix="deploy this stack where the bucket is")
         place, given = self._site.place, Bucket(name=name, arn=arn, key=key)
-        created = place.find(("bucket", name))
-        known: Bucket = created[0] if created else place.once(("existing bucket", name), lambda: given)
-        if not created:
-            place.once(("bucket by ARN", name), lambda: self._path)
+        first = place.find(("bucket", name)) or place.once(("existing bucket", name), lambda: (given, self._path))
+        known: Bucket = first[0]
         # Functions get their rights on a bucket once, with the key that its first location names.
         if key and known.key_arn != key.key_arn:
             problem = f'it gives table bucket "{name}" another encryption_key than an earlier location does'
