@@ -13,7 +13,7 @@ from aws_cdk import aws_secretsmanager as secretsmanager
 from aws_cdk import custom_resources as cr
 from constructs import Construct
 
-from benchmarks import shape
+from benchmarks import five_resources, shape
 
 CODE = str(Path(__file__).parent)
 
@@ -60,32 +60,7 @@ def _stack(stack: cdk.Stack, names: list[str], bucket: Construct, secret: secret
         for name in shape.PROVIDERS
     }
 
-    def custom(scope: Construct, id: str, provider: str, properties: shape.Json) -> cdk.CustomResource:
-        return cdk.CustomResource(
-            scope, id, resource_type=f"Custom::{id}", service_token=tokens[provider], properties=properties
-        )
-
-    preflight = custom(stack, "Preflight", "Snowflake", shape.preflight(arn, names))
-    user = preflight.get_att_string("IamUserArn")
-    for name in names:
-        scope = Construct(stack, name)
-        guard = custom(scope, "Guard", "Guard", shape.identity(arn, name))
-        namespace = s3tables.CfnNamespace(scope, "Namespace", namespace=name, table_bucket_arn=arn.bucket)
-        namespace.apply_removal_policy(cdk.RemovalPolicy.RETAIN)
-        namespace.node.add_dependency(bucket, guard, preflight)
-        tables = custom(scope, "Tables", "Tables", shape.tables(arn, name))
-        tables.node.add_dependency(namespace)
-        statements = [iam.PolicyStatement(actions=a, resources=r) for a, r in shape.rights(arn, name)]
-        role = iam.Role(
-            scope,
-            "Role",
-            assumed_by=iam.ArnPrincipal(user),
-            external_ids=[arn.external_id(name)],
-            inline_policies={"Namespace": iam.PolicyDocument(statements=statements)},
-        )
-        custom(scope, "Integration", "Snowflake", shape.integration(arn, name, role.role_arn)).node.add_dependency(
-            tables
-        )
+    for name, scope in zip(names, five_resources.datasets(stack, names, bucket, tokens), strict=True):
         for key, value in shape.tags(name).items():
             cdk.Tags.of(scope).add(key, value, priority=200)
 

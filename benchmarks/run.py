@@ -1,4 +1,4 @@
-"""`make bench`: what a synth costs in three ways, and what a deploy asks of Snowflake."""
+"""`make bench`: what a synth, a plan and a large package cost, and what a deploy asks of Snowflake."""
 
 import json
 import os
@@ -6,10 +6,11 @@ import statistics
 import subprocess
 import sys
 
-from benchmarks import snowflake_calls
-from tests.rig.environment import isolated
+from benchmarks import large_package, plan, snowflake_calls
+from depot_local.environment import isolated
 
-WAYS = {"with_depot": "Depot", "by_hand": "By hand", "floor": "Floor"}
+WAYS = {"with_depot": "Depot", "by_hand": "By hand", "five_resources": "Five resources", "floor": "Floor"}
+OTHERS = [way for way in WAYS if way != "with_depot"]
 COUNTS = (10, 100, 1000)
 ROUNDS = {"false": 5, "true": 3}
 """By the setting of CDK_VALIDATION."""
@@ -29,20 +30,25 @@ def compare(count: int, validation: str) -> str:
         for measure in ("seconds", "megabytes")
     )
     cells = [f"{seconds[way]:.1f} s, {megabytes[way]:.0f} MB" for way in WAYS]
-    ratios = [f"{seconds['with_depot'] / seconds[way]:.2f}" for way in ("by_hand", "floor")]
+    ratios = [f"{seconds['with_depot'] / seconds[way]:.2f}" for way in OTHERS]
     return " | ".join(["", f"{count:,}", "on" if validation == "true" else "off", *cells, *ratios, ""]).strip()
 
 
 def main() -> None:
     for way in WAYS:
         synthesize(way, 1, "false")  # Fills the caches of Python and jsii.
-    print(f"| Datasets | Validator | {' | '.join(WAYS.values())} | Depot / by hand | Depot / floor |")
-    print("|---:|---|---:|---:|---:|---:|---:|")
+    columns = [*WAYS.values(), *(f"Depot / {WAYS[way].lower()}" for way in OTHERS)]
+    print(f"| Datasets | Validator | {' | '.join(columns)} |")
+    print("|---:|---|" + "---:|" * len(columns))
     for validation in ROUNDS:
         for count in COUNTS:
             print(compare(count, validation), flush=True)
     print()
     snowflake_calls.main()
+    print()
+    plan.main()
+    print()
+    large_package.main()
 
 
 if __name__ == "__main__":

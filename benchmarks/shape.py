@@ -1,4 +1,4 @@
-"""The properties that Depot writes for a dataset, so that the other two ways write as much."""
+"""The properties that Depot writes for a dataset, so that the other ways write as much."""
 
 import hashlib
 from typing import Any

@@ -1,24 +1,20 @@
 """Counts what deploys ask of Snowflake, on the rig."""
 
-from tests.rig.environment import isolate
+from depot_local.environment import isolate
 
 COUNT = 10
 
 
 def main() -> None:
     isolate()
-    from tests.deploy.fleet import fleet
-    from tests.rig.rig import Rig
-    from tests.rig.snowflake import SnowflakeDouble
+    from depot_local.rig import Rig
+    from depot_local.snowflake import SnowflakeDouble
+    from tests.deploy.fleet import WITH_READERS, fleet
 
-    with_readers = {
-        "package": {"name": "p", "version": "1", "tables": [{"name": "events", "columns": {"id": "long"}}]},
-        "s3tables": {"snowflake": {"reader_roles": ["ANALYST"]}},
-    }
     print(f"| Deploy of {COUNT} datasets | Logins | Statements | Logins a dataset | Statements a dataset |")
     print("|---|---:|---:|---:|---:|")
     with Rig() as rig:
-        for kind, options in (("defaults", {}), ("a table and a reader role", with_readers)):
+        for kind, options in (("defaults", {}), ("a table and a reader role", WITH_READERS)):
             rig.reset()
             with SnowflakeDouble(rig) as snowflake:
                 secret = snowflake.store_key()

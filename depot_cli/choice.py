@@ -3,17 +3,18 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
-from depot_runtime.core import names
-from depot_runtime.core.errors import DepotError, shorten, suggest
-from depot_runtime.core.payloads import Declaration
+from depot_core import names
+from depot_core.declared import Declared
+from depot_core.errors import Code, DepotError, shorten, suggest
+from depot_core.stored.properties import Declaration
 
 
-class Declared(Protocol):
+class _HasDeclaration(Protocol):
     @property
     def declaration(self) -> Declaration: ...
 
 
-T = TypeVar("T", bound=Declared)
+T = TypeVar("T", bound=_HasDeclaration)
 
 
 def matching(candidates: Sequence[T], alias: str, where: str) -> list[T]:
@@ -21,8 +22,13 @@ def matching(candidates: Sequence[T], alias: str, where: str) -> list[T]:
     if not found:
         known = {candidate.declaration.dataset.alias for candidate in candidates}
         fix = shorten(suggest(alias, known), 300) if known else "declare a Dataset"
-        raise DepotError(where, f'there is no dataset "{shorten(alias)}"', fix=fix)
+        raise DepotError(where, f'there is no dataset "{shorten(alias)}"', fix=fix, code=Code.NOT_FOUND)
     return found
+
+
+def nothing_in(datasets: Sequence[Declared]) -> DepotError:
+    known = sorted({f"--environment {d.identity.environment} --stack {d.stack.path}" for d in datasets})
+    return DepotError("the app", "no dataset is in that environment and stack", fix="use " + ", or ".join(known))
 
 
 def one(candidates: Sequence[T], alias: str, where: str, options: Callable[[T], str]) -> T:

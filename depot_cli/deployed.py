@@ -11,11 +11,13 @@ import boto3
 from botocore import exceptions
 from botocore.config import Config
 
+from depot_adapters import aws
+from depot_adapters.aws import ssm
 from depot_cli import choice
-from depot_runtime.adapters import aws, ssm
-from depot_runtime.core import names, transaction
-from depot_runtime.core.errors import DepotError, shorten
-from depot_runtime.core.state import Record
+from depot_core import names
+from depot_core.errors import Code, DepotError, shorten
+from depot_core.stored import codec, requests, survey
+from depot_core.stored.records import Record
 
 AWS_ERRORS = (exceptions.BotoCoreError, exceptions.ClientError)
 
@@ -38,18 +40,18 @@ def explain(error: Exception) -> DepotError:
         return error
     code = aws.error_code(error)
     if isinstance(error, exceptions.NoRegionError | exceptions.InvalidRegionError):
-        fix = "pass --region, or set AWS_REGION"
+        kind, fix = Code.INVALID_INPUT, "pass --region, or set AWS_REGION"
     elif isinstance(error, exceptions.ProfileNotFound):
-        fix = "use a profile that `aws configure list-profiles` shows"
+        kind, fix = Code.INVALID_INPUT, "use a profile that `aws configure list-profiles` shows"
     elif isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError):
-        fix = "check the network and the region, then try again"
+        kind, fix = Code.UNREACHABLE, "check the network and the region, then try again"
     elif not code or code.startswith(_BAD_CREDENTIALS):
-        fix = "log in to AWS, or pass --profile"
+        kind, fix = Code.INVALID_INPUT, "log in to AWS, or pass --profile"
     elif "AccessDenied" in code or code == "ForbiddenException":
-        fix = "allow the call for your AWS identity (docs/command.md lists what each command needs)"
+        kind, fix = Code.DENIED, "allow the call for your AWS identity (docs/command.md lists what each command needs)"
     else:
-        fix = "try again; `depot doctor` checks what is deployed"
-    return DepotError("AWS", shorten(str(error).rstrip("."), 500), fix=fix)
+        kind, fix = Code.SERVICE, "try again; `depot doctor` checks what is deployed"
+    return DepotError("AWS", shorten(str(error).rstrip("."), 500), fix=fix, code=kind)
 
 
 def where() -> str:
@@ -66,7 +68,9 @@ def choose(found: dict[str, Record | DepotError], alias: str | None) -> list[Rec
     """Every readable record, or those with an alias."""
     records = [record for record in found.values() if isinstance(record, Record)]
     if not records:
-        nothing = DepotError(where(), "there are none", fix="run `cdk deploy`, or check the profile and the region")
+        nothing = DepotError(
+            where(), "there are none", fix="run `cdk deploy`, or check the profile and the region", code=Code.NOT_FOUND
+        )
         raise next((error for error in found.values() if isinstance(error, DepotError)), nothing)
     records.sort(key=lambda r: (r.declaration.dataset.environment, r.declaration.dataset.alias))
     return records if alias is None else choice.matching(records, alias, where())
@@ -77,26 +81,50 @@ def transact(record: Record, actions: Sequence[dict[str, str]]) -> list[dict[str
     dataset, function = record.declaration.dataset, record.declaration.transaction_function
     if function is None:
         raise DepotError(dataset.label, "it is not in Snowflake", fix="give its Environment a SnowflakeExecutor")
-    request = {"version": transaction.VERSION, "dataset": dataset.alias, "actions": actions}
-    response = _lambda().invoke(FunctionName=function, Payload=json.dumps(request))
-    answer = json.load(response["Payload"])
-    if response.get("FunctionError"):
-        problem = f"the function {function} failed: {shorten(str(answer.get('errorMessage')), 300)}"
-        raise DepotError(dataset.label, problem, fix="read the function's log, then try again")
+    request = {"version": requests.VERSION, "dataset": dataset.alias, "actions": actions}
+    answer = _invoke(function, request, dataset.label)
     if "error" in answer:
         raise error_in(answer)
     return list(answer["results"])
 
 
+def ask(function: str, question: survey.Question) -> survey.Answer | None:
+    """None if the function is of release 1, which knows no survey."""
+    answer = _invoke(function, {survey.KEY: codec.dump(question)}, "Snowflake")
+    if "error" not in answer:
+        return codec.load(survey.Answer, answer[survey.KEY], f"the answer of {function}")
+    if "code" in answer["error"]:
+        raise error_in(answer)
+    return None
+
+
+def _invoke(function: str, request: dict[str, Any], where: str) -> Any:
+    response = _lambda().invoke(FunctionName=function, Payload=json.dumps(request))
+    answer = json.load(response["Payload"])
+    if response.get("FunctionError"):
+        problem = f"the function {function} failed: {shorten(str(answer.get('errorMessage')), 300)}"
+        raise DepotError(where, problem, fix="read the function's log, then try again", code=Code.SERVICE)
+    return answer
+
+
 def snowflake_status(record: Record) -> dict[str, Any]:
-    (result,) = transact(record, [{"operation": transaction.Operation.STATUS}])
+    (result,) = transact(record, [{"operation": requests.Operation.STATUS}])
     if "error" in result:
         raise error_in(result)
     return dict(result["snowflake"])
 
 
 def error_in(answer: dict[str, Any]) -> DepotError:
-    return DepotError(answer["error"]["where"], answer["error"]["problem"], fix=answer["error"]["fix"])
+    error = answer["error"]
+    code = next((code for code in Code if code == error.get("code")), Code.SERVICE)
+    return DepotError(error["where"], error["problem"], fix=error["fix"], code=code)
+
+
+def open_clients() -> None:
+    """boto3 cannot make clients in several threads at once."""
+    for service in ("cloudformation", "glue", "iam", "lakeformation", "s3", "s3tables", "ssm", "sts"):
+        aws.client(service)
+    _lambda()
 
 
 @cache

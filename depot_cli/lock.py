@@ -1,76 +1,23 @@
-"""depot.lock.json: what `depot check` compares an app with. It is a stored format (see `codec`).
-
-It holds no account, region or tag, since those can differ between two machines that synthesize the same commit.
-"""
+"""Reads and writes depot.lock.json."""
 
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from depot_cli.assembly import Dataset
-from depot_runtime.core import codec
-from depot_runtime.core.errors import DepotError, shorten
-from depot_runtime.core.payloads import NamespaceManagement, Removal
-from depot_runtime.core.tables.spec import TableSpec
+from depot_core import locking
+from depot_core.errors import Code, DepotError, shorten
+from depot_core.stored import codec
+from depot_core.stored.lock import Lock
+from depot_core.stored.properties import NamespaceManagement
+from depot_core.tables.maintenance import parse_maintenance
 
 FILE_NAME = "depot.lock.json"
 MAX_BYTES = 32 * 2**20
 
 _RESTORE = "restore it from version control, or delete it and run `depot check --accept`"
-
-
-@dataclass(frozen=True, kw_only=True)
-class LockedTable:
-    columns: dict[str, str]
-    partition_by: tuple[str, ...]
-    iceberg_version: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Entry:
-    alias: str
-    environment: str
-    bucket: str
-    namespace: str
-    stage: str
-    stack: str
-    stack_name: str
-    path: str
-    management: NamespaceManagement
-    removal: Removal | None = None
-    auto_delete_tables: bool
-    tables: dict[str, LockedTable]
-    """Only those that Depot makes and changes."""
-
-    @property
-    def managed(self) -> bool:
-        return self.management is NamespaceManagement.MANAGED
-
-    def specs(self) -> list[TableSpec]:
-        return [
-            TableSpec.declare(
-                {
-                    "name": name,
-                    "columns": t.columns,
-                    "partition_by": t.partition_by,
-                    "format_version": t.iceberg_version,
-                }
-            )
-            for name, t in sorted(self.tables.items())
-        ]
-
-
-@dataclass(frozen=True)
-class Lock:
-    datasets: tuple[Entry, ...]
-
-
-def of(datasets: Iterable[Dataset]) -> Lock:
-    return _sorted(map(_entry, datasets))
 
 
 def read(path: Path) -> Lock | None:
@@ -93,13 +40,13 @@ def parse(content: bytes, where: str) -> Lock:
         _check(lock)
     except (ValueError, RecursionError) as error:
         cause = "it has merge conflict markers" if b"\n<<<<<<< " in b"\n" + content else shorten(str(error), 200)
-        raise DepotError(where, f"the lock file is damaged: {cause}", fix=_RESTORE) from error
+        raise DepotError(where, f"the lock file is damaged: {cause}", fix=_RESTORE, code=Code.DAMAGED) from error
     except DepotError as error:
-        if "format version" in error.problem:
+        if error.code is Code.NEWER_FORMAT:
             raise
         cause = error.problem if error.where == where else f"{error.where}: {error.problem}"
-        raise DepotError(where, f"the lock file is damaged: {cause}", fix=_RESTORE) from error
-    return _sorted(lock.datasets)
+        raise DepotError(where, f"the lock file is damaged: {cause}", fix=_RESTORE, code=Code.DAMAGED) from error
+    return replace(lock, datasets=locking.in_order(lock.datasets))
 
 
 def write(path: Path, lock: Lock) -> None:
@@ -121,44 +68,18 @@ def write(path: Path, lock: Lock) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _entry(dataset: Dataset) -> Entry:
-    declaration, identity = dataset.declaration, dataset.identity
-    specs = map(TableSpec.from_json, dataset.properties.tables if dataset.properties.manage_tables else ())
-    return Entry(
-        alias=identity.alias,
-        environment=identity.environment,
-        bucket=identity.bucket,
-        namespace=identity.namespace,
-        stage=dataset.stack.stage,
-        stack=dataset.stack.path,
-        stack_name=dataset.stack.name,
-        path=declaration.path,
-        management=declaration.management,
-        removal=declaration.removal,
-        auto_delete_tables=declaration.auto_delete_tables,
-        tables={
-            spec.name: LockedTable(
-                columns={column.name: column.declaration for column in spec.columns},
-                partition_by=tuple(map(str, spec.partition_by)),
-                iceberg_version=spec.format_version,
-            )
-            for spec in specs
-        },
-    )
-
-
-def _sorted(entries: Iterable[Entry]) -> Lock:
-    return Lock(tuple(sorted(entries, key=lambda e: (e.stage, e.environment, e.bucket, e.namespace, e.stack))))
-
-
 def _check(lock: Lock) -> None:
     places = Counter((entry.stack, entry.environment, entry.bucket, entry.namespace) for entry in lock.datasets)
     for entry in lock.datasets:
         if places[entry.stack, entry.environment, entry.bucket, entry.namespace] > 1:
             raise ValueError(f'it lists the dataset "{entry.alias}" twice')
-        if entry.managed and entry.removal is None:
+        if entry.management is NamespaceManagement.MANAGED and entry.removal is None:
             raise ValueError(f'the dataset "{entry.alias}" has no Removal')
-        entry.specs()
+        locking.specs(entry)
+        for retention in entry.settings.retention.values() if entry.settings else ():
+            parse_maintenance(
+                {key: value for key, value in asdict(retention).items() if value is not None}, "retention"
+            )
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -8,10 +8,12 @@ from typing import Any
 
 import click
 
-from depot_cli import assembly, check, connect, listing, lock, output, snowflake_setup
+from depot_cli import assembly, lock, output
+from depot_cli.commands import check, connect, ls, snowflake_setup
+from depot_cli.convert.dialects import DIALECTS
 from depot_cli.output import COULD_NOT_RUN, Line, Report
-from depot_runtime.core import transaction
-from depot_runtime.core.errors import DepotError, shorten
+from depot_core.errors import Code, DepotError, shorten
+from depot_core.stored import requests
 
 _INTERRUPTED = 130
 
@@ -32,10 +34,10 @@ _region = click.option("--region", metavar="NAME", help="The AWS region.  [defau
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="depot-constructs")
 def main() -> None:
-    """Check, inspect and refresh Depot's datasets.
+    """Plan, check, inspect and refresh Depot's datasets.
 
-    ls, check, snowflake-setup and connect read the synthesized app and need no credentials. status, refresh and doctor
-    use your AWS credentials. The exit code is 0 when all is well, 1 with findings, and 2 when it could not run.
+    ls, check, snowflake-setup, connect and convert read local files and need no credentials. The others use your AWS
+    credentials. The exit code is 0 when all is well, 1 with findings, and 2 when it could not run.
     """
 
 
@@ -64,9 +66,14 @@ def _command(name: str) -> Callable[[Callable[..., Report]], click.Command]:
 def _failure(error: Exception, where: str) -> Report:
     if not isinstance(error, DepotError):
         problem = shorten(f"{type(error).__name__}: {error}", 500)
-        error = DepotError(where, problem, fix="try again; if it fails the same way, report this message as a bug")
+        error = DepotError(
+            where,
+            problem,
+            fix="try again; if it fails the same way, report this message as a bug",
+            code=Code.UNEXPECTED,
+        )
     message = f"Error: {error.where}: {error.problem}.\nFix: {error.fix}"
-    return Report({"error": transaction.describe(error)}, [], COULD_NOT_RUN, [Line(message, "red")])
+    return Report({"error": requests.describe(error)}, [], COULD_NOT_RUN, [Line(message, "red")])
 
 
 @_command("ls")
@@ -75,7 +82,7 @@ def _failure(error: Exception, where: str) -> Report:
 @_stack
 def _ls(folder: Path, environment: str | None, stack: str | None) -> Report:
     """List the datasets that the app declares."""
-    return listing.run(assembly.read(folder).narrow(environment=environment, stack=stack))
+    return ls.run(assembly.read(folder).narrow(environment=environment, stack=stack))
 
 
 @_command("check")
@@ -84,9 +91,33 @@ def _ls(folder: Path, environment: str | None, stack: str | None) -> Report:
 def _check(folder: Path, accept: bool) -> Report:
     """Fail on a change that puts data at risk.
 
-    Compares the app with depot.lock.json in the current folder. Refactors and additions pass.
+    Compares the app with depot.lock.json in the current folder. Refactors and additions pass. It needs no
+    credentials, so it knows what was accepted and not what is deployed: `depot plan` knows that.
     """
     return check.run(assembly.read(folder), Path(lock.FILE_NAME), accept=accept)
+
+
+@_command("plan")
+@click.argument("dataset", required=False)
+@_app
+@_environment
+@_stack
+@click.option("--sql", is_flag=True, help="Also show the SQL that the deploy sends to Snowflake.")
+@click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
+@_profile
+@_region
+def _plan(dataset: str | None, folder: Path, profile: str | None, region: str | None, **options: Any) -> Report:
+    """Show what a deploy would do, and what has drifted.
+
+    Compares the synthesized app with what is deployed, and changes nothing. Fails if the deploy would be refused, or
+    if it has a risky step that depot.lock.json does not accept.
+    """
+    from depot_cli import deployed
+    from depot_cli.commands import plan
+
+    app, locked = assembly.read(folder), lock.read(Path(lock.FILE_NAME))
+    with deployed.session(profile, region):
+        return plan.run(app, locked, dataset, **options)
 
 
 @_command("snowflake-setup")
@@ -117,6 +148,53 @@ def _connect(
     return connect.run(assembly.read(folder).narrow(environment=environment, stack=stack), dataset, engine, **options)
 
 
+@_command("convert")
+@click.argument("file")
+@click.option(
+    "--dialect",
+    type=click.Choice(sorted(DIALECTS), case_sensitive=False),
+    metavar="NAME",
+    help=f"The engine whose SQL and types the file has: {', '.join(DIALECTS)}.",
+)
+@click.option("--name", metavar="NAME", help="The package's name, and the table's for Parquet or Iceberg metadata.")
+def _convert(file: str, dialect: str | None, name: str | None) -> Report:
+    """Print a package file for table definitions that you already have.
+
+    FILE is SQL DDL, a dbt schema.yml, an ODCS contract, an Avro schema, a Parquet file or Iceberg metadata. It never
+    guesses a type: a column with no Iceberg form becomes a comment, and the exit code is then 1.
+    """
+    from depot_cli.commands import convert
+
+    return convert.run(file, dialect, name)
+
+
+@_command("import")
+@click.argument("dataset", required=False)
+@click.option("--bucket", metavar="NAME", help="The table bucket's name or ARN.")
+@click.option("--namespace", metavar="NAME", help="The namespace in that bucket.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="package.yaml",
+    metavar="FILE",
+    help="The package file to write, which must not exist.  [default: package.yaml]",
+)
+@_environment
+@_profile
+@_region
+def _import(dataset: str | None, out: Path, profile: str | None, region: str | None, **options: Any) -> Report:
+    """Write a package file for tables that exist, and print the Python that adopts them.
+
+    Name a deployed DATASET, or give --bucket and --namespace. It changes nothing in AWS. A table that a package cannot
+    express is left out, and the exit code is then 1.
+    """
+    from depot_cli import deployed
+    from depot_cli.commands import import_
+
+    with deployed.session(profile, region):
+        return import_.run(dataset, out, **options)
+
+
 @_command("status")
 @click.argument("dataset", required=False)
 @_environment
@@ -124,7 +202,8 @@ def _connect(
 @_region
 def _status(dataset: str | None, environment: str | None, profile: str | None, region: str | None) -> Report:
     """Show how fresh each table is in Snowflake."""
-    from depot_cli import deployed, status
+    from depot_cli import deployed
+    from depot_cli.commands import status
 
     with deployed.session(profile, region):
         return status.run(dataset, environment)
@@ -140,10 +219,25 @@ def _refresh(
     dataset: str, table: str | None, environment: str | None, profile: str | None, region: str | None
 ) -> Report:
     """Make Snowflake read the latest commit of a table, or of all."""
-    from depot_cli import deployed, refresh
+    from depot_cli import deployed
+    from depot_cli.commands import refresh
 
     with deployed.session(profile, region):
         return refresh.run(dataset, table, environment)
+
+
+@_command("retired")
+@click.argument("dataset", required=False)
+@_environment
+@_profile
+@_region
+def _retired(dataset: str | None, environment: str | None, profile: str | None, region: str | None) -> Report:
+    """List retired tables, and how to delete each."""
+    from depot_cli import deployed
+    from depot_cli.commands import retired
+
+    with deployed.session(profile, region):
+        return retired.run(dataset, environment)
 
 
 @_command("doctor")
@@ -156,7 +250,8 @@ def _doctor(dataset: str | None, environment: str | None, profile: str | None, r
 
     Walks from each dataset's pin to its Snowflake grants. It changes nothing.
     """
-    from depot_cli import deployed, doctor
+    from depot_cli import deployed
+    from depot_cli.commands import doctor
 
     with deployed.session(profile, region):
         return doctor.run(dataset, environment)

@@ -4,7 +4,9 @@ import io
 import json
 import re
 import sys
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 FINE, FINDINGS, COULD_NOT_RUN = 0, 1, 2
 JSON_VERSION = 1
 
+_COMMAND = re.compile(r"`(aws|cdk) |\brun:? ([A-Z]{2}|aws )")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -23,6 +26,11 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 class Line:
     text: str
     style: str = ""
+    hang: int | None = None
+    """If set, a terminal wraps the line at spaces, and indents what follows by this much.
+
+    A line that holds a command or SQL is never wrapped, so that it can be copied.
+    """
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,17 @@ def console(*, stderr: bool = False) -> "Console":
     return Console(stderr=stderr, width=None if (sys.stderr if stderr else sys.stdout).isatty() else 10_000)
 
 
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Shows a bar on a terminal. It yields the function that advances the bar."""
+    from rich.progress import MofNCompleteColumn, Progress
+
+    target, columns = console(stderr=True), (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=target, transient=True, disable=not target.is_terminal) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda done: bar.advance(task, done)
+
+
 def printable(text: str) -> str:
     """Spells out what a terminal would obey."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
@@ -88,6 +107,15 @@ def _print(blocks: Sequence[Line | Grid], target: "Console") -> None:
 
     for block in blocks:
         if isinstance(block, Line):
+            if block.hang is not None and target.is_terminal and not _COMMAND.search(block.text):
+                wrapped = textwrap.fill(
+                    block.text,
+                    min(target.width, 120),
+                    subsequent_indent=" " * block.hang,
+                    break_long_words=False,
+                    break_on_hyphens=False,
+                )
+                block = Line(wrapped, block.style)
             target.print(text(block), soft_wrap=True)
             continue
         rows = [list(map(text, row)) for row in block.rows]

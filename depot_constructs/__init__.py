@@ -1,15 +1,17 @@
 """AWS CDK constructs for guarded Apache Iceberg datasets in S3 Tables, reachable from Snowflake."""
 
-from depot_constructs.dataset import Dataset
-from depot_constructs.dataset_config import S3TablesConfig, SnowflakeConfig
-from depot_constructs.environment import Environment
-from depot_constructs.executor import SnowflakeAuth, SnowflakeExecutor
-from depot_constructs.lake_formation import GlueCatalog, LakeFormationSetup
-from depot_constructs.location import S3TablesLocation, StorageClass
-from depot_constructs.package import Package, Table
-from depot_constructs.snowflake import DatasetSnowflake
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.payloads import CatalogApi, NamespaceManagement, PreflightCheck
+from depot_constructs.account.lake_formation import LakeFormationSetup
+from depot_constructs.dataset.config import S3TablesConfig
+from depot_constructs.dataset.construct import Dataset
+from depot_constructs.environment.construct import Environment
+from depot_constructs.environment.executor import SnowflakeAuth, SnowflakeExecutor
+from depot_constructs.locations.glue_catalog import GlueCatalog
+from depot_constructs.locations.s3tables import S3TablesLocation, StorageClass
+from depot_constructs.packages.package import Package, Table
+from depot_constructs.snowflake.config import SnowflakeConfig
+from depot_constructs.snowflake.integration import DatasetSnowflake
+from depot_core.errors import DepotError
+from depot_core.stored.properties import CatalogApi, NamespaceManagement, PreflightCheck
 
 __all__ = [
     "CatalogApi",

@@ -8,6 +8,8 @@ from typing import Any
 from aws_cdk import App, Stack
 from aws_cdk.assertions import Template
 
+from depot_constructs.functions.function import NOT_BUNDLED_RULE
+
 __all__ = ["app", "snapshot"]
 
 _CODE = {"AWS::Lambda::Function": "Code", "AWS::Lambda::LayerVersion": "Content"}
@@ -21,6 +23,8 @@ def app(context: Mapping[str, Any] | None = None, **options: Any) -> App:
 def snapshot(stack: Stack) -> dict[str, Any]:
     """The stack's template, without the hashes that change when only the code of Depot's functions does."""
     template = dict(Template.from_stack(stack).to_json())
+    if template.get("Rules", {}).pop(NOT_BUNDLED_RULE, None) and not template["Rules"]:
+        del template["Rules"]
     for logical_id, resource in template.get("Resources", {}).items():
         if (key := _CODE.get(resource["Type"])) and _is_depots(logical_id, resource):
             resource["Properties"][key]["S3Key"] = "<code>"

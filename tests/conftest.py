@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.rig.environment import isolate
+from depot_local.environment import isolate
 
 isolate()
 
@@ -15,7 +15,7 @@ settings.load_profile("depot")
 
 @pytest.fixture(scope="session")
 def _running_rig():
-    from tests.rig.rig import Rig  # Not at the top: boto3 must find the settings in place.
+    from depot_local.rig import Rig  # Not at the top: boto3 must find the settings in place.
 
     with Rig() as running:
         yield running
@@ -32,7 +32,7 @@ def rig(_running_rig, monkeypatch):
 @pytest.fixture
 def snowflake(rig):
     """A fresh Snowflake account whose catalog is the rig. `secret_arn` names the secret with the executor's key."""
-    from tests.rig.snowflake import SnowflakeDouble
+    from depot_local.snowflake import SnowflakeDouble
 
     with SnowflakeDouble(rig) as double:
         double.secret_arn = double.store_key()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from tests.rig.environment import ACCOUNT, REGION, isolate
+from depot_local.environment import ACCOUNT, REGION, isolate
 
 ROOT = Path(__file__).parents[1]
 BUCKET = f"arn:aws:s3tables:{REGION}:{ACCOUNT}:bucket/depot-prod-data"
@@ -36,11 +36,11 @@ class Demo:
     def __init__(self, rig, snowflake):
         self.rig, self.snowflake = rig, snowflake
 
-    def cdk(self, *arguments, cwd=ROOT):
+    def cdk(self, *arguments, cwd=ROOT, shown=""):
         context = ["-c", f"snowflakeAccount={self.snowflake.account}", "-c", f"snowflakeEndpoint={self.snowflake.url}"]
         with console.status(f"cdk {arguments[0]}"):
             result = self.rig.cdk(*arguments, *context, cwd=cwd)
-        show(f"$ cdk {arguments[0]}: {result.status}")
+        show(f"$ cdk {arguments[0]}{shown}" + f": {result.status}" * bool(result.status))
         return result
 
     def deploy(self, cwd=ROOT):
@@ -65,6 +65,10 @@ class Demo:
         expect(old in text, f"{old!r} in {name}")
         (copy / name).write_text(text.replace(old, new, 1), encoding="utf-8")
         return copy
+
+    def plan(self, cwd, exits=0):
+        expect(self.cdk("synth", "--quiet", cwd=cwd).ok, "a synth")
+        self.depot("plan", exits=exits)
 
     def namespaces(self):
         return sorted(name for (name,) in self.rig.iceberg(BUCKET).list_namespaces())
@@ -116,14 +120,29 @@ class Demo:
         self.depot("doctor")
 
     def evolve(self):
-        step("Deploying a wider package: a new column, and more digits in a decimal")
-        result = self.deploy(self.edited(PACKAGE, "total: decimal(12,2)", "total: decimal(18,2)\n      coupon: string"))
+        step("Planning and deploying a wider package: a new column, and more digits in a decimal")
+        self.project = self.edited(PACKAGE, "total: decimal(12,2)", "total: decimal(18,2)\n      coupon: string")
+        self.plan(self.project)
+        result = self.deploy(self.project)
         expect(result.ok, f"a deploy, not {result}")
         self.show_rows("id", "customer_id", "coupon")
 
+    def drift(self):
+        step("Somebody drops a table and revokes a grant by hand")
+        self.rig.client("s3tables").delete_table(tableBucketARN=BUCKET, namespace="sales_orders", name="customers")
+        self.snowflake.sql("REVOKE USAGE ON DATABASE PROD_SALES_ORDERS FROM ROLE ANALYST")
+        self.depot("plan")
+        repair = ("-c", "depot:repair=sales.orders")
+        result = self.cdk(
+            "deploy", "--require-approval", "never", *repair, cwd=self.project, shown=f" {' '.join(repair)}"
+        )
+        expect(result.ok, f"a repair, not {result}")
+        self.depot("doctor")
+
     def rename(self):
         step('Renaming "sales.orders" to "sales.purchases", which would leave its tables behind')
-        result = self.deploy(self.edited("app.py", '"sales.orders"', '"sales.purchases"'))
+        self.plan(self.edited("app.py", '"sales.orders"', '"sales.purchases"'), exits=1)
+        result = self.deploy(self.project)
         expect(result.status == "UPDATE_ROLLBACK_COMPLETE" and "Fix: keep" in result.reason, f"a refusal, not {result}")
         show(result.reason[result.reason.index("Fix: ") :].splitlines()[0])
 
@@ -139,14 +158,22 @@ class Demo:
 
 def main():
     isolate()
-    from tests.rig.rig import Rig  # Not at the top: the SDKs must find the settings in place.
-    from tests.rig.snowflake import SnowflakeDouble
+    from depot_local.rig import Rig  # Not at the top: the SDKs must find the settings in place.
+    from depot_local.snowflake import SnowflakeDouble
 
     step("Starting local stand-ins for AWS and Snowflake, on loopback")
     with Rig() as rig, SnowflakeDouble(rig) as snowflake:
         rig.client("secretsmanager").create_secret(Name="depot/snowflake-key", SecretString=snowflake.private_key_pem)
         demo = Demo(rig, snowflake)
-        for part in (demo.first_deploy, demo.engines, demo.freshness, demo.evolve, demo.rename, demo.destroy):
+        for part in (
+            demo.first_deploy,
+            demo.engines,
+            demo.freshness,
+            demo.evolve,
+            demo.drift,
+            demo.rename,
+            demo.destroy,
+        ):
             part()
     step("Done. None of this touched real AWS or Snowflake.")
 

@@ -19,11 +19,12 @@ from aws_cdk import aws_secretsmanager as secretsmanager
 
 import depot_constructs as depot
 from depot_cli.main import main
-from depot_constructs import bundling, testing
-from tests.rig.snowflake import SnowflakeDouble
+from depot_constructs import testing
+from depot_constructs.functions import bundling
+from depot_local.snowflake import SnowflakeDouble
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCE = re.compile(r"^( *)```([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 DEPLOYED = 'python title="deployed"'
 SHELLS = ("console", "sh", "bash", "shell")
@@ -205,12 +206,10 @@ def anchor_of(heading):
 
 
 def test_the_pages_and_sections_that_messages_name_exist():
-    sources = [
-        path for folder in ("depot_cli", "depot_constructs", "lambdas") for path in (ROOT / folder).rglob("*.py")
-    ]
+    sources = [*ROOT.glob("depot_*/**/*.py"), *ROOT.glob("lambdas/**/*.py")]
     nodes = [node for path in sources for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))]
     texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-    named = {found for text in texts for found in re.findall(r'(docs/[\w-]+\.md)(?:, "([^"]+)")?', text)}
+    named = {found for text in texts for found in re.findall(r'(docs/[\w/-]+\.md)(?:, "([^"]+)")?', text)}
 
     assert any(section for _, section in named)
     assert [file for file, _ in named if not (ROOT / file).is_file()] == []

@@ -77,7 +77,7 @@ def test_a_wheel_and_a_git_url_both_work_and_give_the_same_assets(tmp_path):
 
     with zipfile.ZipFile(wheel) as archive:
         names = {name for name in archive.namelist() if ".dist-info/" not in name}
-    packages = {"depot_cli", "depot_constructs", "depot_runtime"}
+    packages = {"depot_adapters", "depot_cli", "depot_constructs", "depot_core", "depot_runtime"}
     assert {name.split("/")[0] for name in names} == packages
     assert names >= {f"{package}/py.typed" for package in packages}
     assert names >= {f"depot_constructs/layers/{layer}.txt" for layer in ("iceberg", "snowflake")}
@@ -89,7 +89,7 @@ def test_a_wheel_and_a_git_url_both_work_and_give_the_same_assets(tmp_path):
         results.append(project.synth())
         assert {"sales.orders", "web.clicks"} <= set(project.run("depot", "ls").split())
         # The other commands load these only when they run, and must need nothing that only the tests install.
-        project.run("python", "-c", "from depot_cli import doctor, refresh, status")
+        project.run("python", "-c", "from depot_cli.commands import convert, doctor, import_, refresh, retired, status")
 
     assert results[0] == results[1]
     contents = [zipfile.ZipFile(path).namelist() for path in project.folder.glob("cdk.out/asset.*.zip")]

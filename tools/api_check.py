@@ -15,7 +15,7 @@ from tools import public_api
 
 def breakages(repository: Path, commit: str) -> list[str]:
     """Raises LookupError if git cannot read the commit."""
-    command = ["git", "archive", "--format=zip", "--end-of-options", commit, "depot_constructs", "lambdas"]
+    command = ["git", "archive", "--format=zip", "--end-of-options", commit]
     archive = subprocess.run(command, cwd=repository, capture_output=True)
     if archive.returncode:
         raise LookupError(archive.stderr.decode(errors="replace").strip())

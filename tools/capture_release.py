@@ -9,15 +9,16 @@ import json
 from pathlib import Path
 from typing import Any
 
-from tests.rig.environment import isolate
+from depot_local.environment import isolate
 
 
 def capture(folder: Path) -> None:
     isolate()  # Before any SDK is imported.
     from depot_cli import assembly, lock
+    from depot_core import locking
+    from depot_local.rig import Rig
+    from depot_local.snowflake import SnowflakeDouble
     from tests.release import releases
-    from tests.rig.rig import Rig
-    from tests.rig.snowflake import SnowflakeDouble
 
     release = releases.Release(folder)
     files: dict[str, Any] = {"templates": release.stateful_resources()}
@@ -41,7 +42,7 @@ def capture(folder: Path) -> None:
         (setup,) = releases.custom_resources(rig, "Setup").values()
         files["account"]["OtherPhysicalIds"] = {setup["ResourceType"]: [setup["PhysicalResourceId"]]}
 
-    lock.write(folder / lock.FILE_NAME, lock.of(assembly.read(Path(release.assembly())).datasets))
+    lock.write(folder / lock.FILE_NAME, locking.lock_of(assembly.read(Path(release.assembly())).deployment))
     for name, content in files.items():
         (folder / f"{name}.json").write_text(json.dumps(content, indent=2, sort_keys=True) + "\n", encoding="utf-8")
 

@@ -15,7 +15,8 @@ def load(root: Path) -> list[griffe.Module]:
     loader = griffe.GriffeLoader(
         search_paths=[root, root / "lambdas"], allow_inspection=False, docstring_parser=griffe.Parser.google
     )
-    for package in ("depot_runtime", "depot_constructs"):
+    # Release 1 kept the model in depot_runtime.
+    for package in ("depot_core" if (root / "depot_core").is_dir() else "depot_runtime", "depot_constructs"):
         loader.load(package, try_relative_path=False)
     return [_exported(loader.modules_collection[name]) for name in MODULES]
 

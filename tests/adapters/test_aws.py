@@ -5,7 +5,7 @@ from itertools import chain, repeat
 import pytest
 from botocore.exceptions import ClientError, EndpointConnectionError, ReadTimeoutError
 
-from depot_runtime.adapters import aws
+from depot_adapters import aws, waiting
 from tests.faults import cloud as harness
 from tests.faults.cloud import client_error
 
@@ -51,7 +51,7 @@ def test_any_other_failure_is_raised_at_once(clock, error):
 
 @pytest.mark.parametrize("seconds", [-5, 0, 7])
 def test_no_retry_passes_the_deadline_but_one_attempt_is_always_made(clock, seconds):
-    aws.set_deadline(seconds)
+    waiting.set_deadline(seconds)
     with pytest.raises(ClientError):
         aws.retry(answering(forever=THROTTLED))
 

@@ -6,18 +6,25 @@ import subprocess
 import sys
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from functools import partial
 from uuid import UUID
 
 import duckdb
 import pyarrow
+import pyarrow.parquet
 import pytest
 import requests
+from pyiceberg.types import LongType
 from requests.adapters import HTTPAdapter
 
-from depot_runtime.adapters import aws, iceberg
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.tables.spec import TableSpec
-from depot_runtime.core.tables.types import FORMAT_3_KINDS, PRIMITIVE_KINDS
+from depot_adapters import aws, waiting
+from depot_adapters.catalogs import iceberg
+from depot_core.errors import DepotError
+from depot_core.steps import raise_refusals
+from depot_core.tables import evolution
+from depot_core.tables.plan import check
+from depot_core.tables.spec import TableSpec
+from depot_core.tables.types import FORMAT_3_KINDS, PRIMITIVE_KINDS
 
 DATASET = "0123456789ab"
 
@@ -34,10 +41,22 @@ class Lake:
         self.catalog = iceberg.Catalog(self.arn, "ns")
         self.engine = rig.iceberg(self.arn)
 
+    def plan(self, spec):
+        """As if the deployed package declared the table just as it is."""
+        deployed = self.catalog.read([spec.name]).get(spec.name)
+        return evolution.plan(spec, deployed, deployed and deployed.spec)
+
+    def apply(self, spec):
+        self.catalog.apply(spec.name, lambda have: evolution.plan(spec, have, have and have.spec), DATASET)
+
+    def check(self, *specs):
+        raise_refusals(check(specs, self.catalog.read(spec.name for spec in specs)))
+
     def deploy(self, *specs):
-        for plan in self.catalog.plan(specs):
-            self.catalog.apply(plan, DATASET)
-        assert [plan.changes for plan in self.catalog.plan(specs)] == [[]] * len(specs)
+        raise_refusals(refusal for spec in specs for refusal in self.plan(spec).refusals)
+        for spec in specs:
+            self.apply(spec)
+        assert [self.plan(spec).steps for spec in specs] == [[]] * len(specs)
 
     def load(self, name="t"):
         return self.engine.load_table(("ns", name))
@@ -60,7 +79,7 @@ class Lake:
 
 @pytest.fixture
 def lake(rig, monkeypatch):
-    monkeypatch.setattr(aws, "attempts", lambda seconds: iter(range(4)))
+    monkeypatch.setattr(waiting, "attempts", lambda seconds: iter(range(4)))
     aws.client.cache_clear()
     yield Lake(rig)
     aws.client.cache_clear()
@@ -165,7 +184,7 @@ def test_a_new_table_has_all_that_was_declared(lake):
         ("id", "id"),
     ]
     assert str(made.sort_order().fields[0]) == "2 DESC NULLS LAST"
-    expected = {"comment": "Café", "depot.made-by": DATASET, "write.delete.mode": "copy-on-write"}
+    expected = {"comment": "Café", "depot.made-by": DATASET, "depot.names": "t", "write.delete.mode": "copy-on-write"}
     assert expected.items() <= made.properties.items()
 
 
@@ -303,9 +322,9 @@ def test_a_check_minds_columns_and_types_and_changes_nothing(lake):
     lake.deploy(table({"id": "long!"}))
     before = lake.load().metadata
 
-    lake.catalog.check([table({"id": "int"}, description="d", partition_by=["id"], format_version=3)])
+    lake.check(table({"id": "int"}, description="d", partition_by=["id"], format_version=3))
     with pytest.raises(DepotError, match=r'column "more": it does not exist.*Table "other"'):
-        lake.catalog.check([table({"more": "int!"}), table({"id": "int"}, "other")])
+        lake.check(table({"more": "int!"}), table({"id": "int"}, "other"))
 
     assert lake.load().metadata == before
 
@@ -323,13 +342,13 @@ def test_a_failed_write_and_a_replay_end_with_one_commit(lake, on_write, exists,
 
     if exists:
         lake.deploy(table({"id": "int"}))
-    (plan,) = lake.catalog.plan([table({"id": "long", "more": "int"})])
-    assert plan.creates is not exists
+    spec = table({"id": "long", "more": "int"})
+    assert lake.plan(spec).creates is not exists
 
     on_write(fail)
-    lake.catalog.apply(plan, DATASET)
+    lake.apply(spec)
     made = lake.load()
-    lake.catalog.apply(plan, DATASET)
+    lake.apply(spec)
 
     assert (made.schema().column_names, len(made.schemas())) == (["id", "more"], 1 + exists)
     assert lake.load().metadata_location == made.metadata_location
@@ -352,12 +371,81 @@ def test_a_column_that_an_engine_adds_during_the_commit_is_kept(lake, on_write):
     ]
 
 
+def test_a_column_that_an_engine_widened_is_told_from_one_that_depot_widened(lake):
+    lake.deploy(table({"id": "int", "units": "int"}))
+    lake.deploy(table({"id": "long", "units": "int"}))
+    lake.load().update_schema().update_column("units", LongType()).commit()
+
+    (notice,) = lake.plan(table({"id": "int", "units": "int"})).steps
+
+    assert notice.describe().found == 'an engine widened the column "units" of "t" from int to long'
+
+
+def import_file(lake, name, rows):
+    """As `add_files` does with a file that has no field ids."""
+    target = lake.load()
+    location = f"{target.location()}/data/{name}.parquet"
+    with target.io.new_output(location).create() as file:
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), file)
+    target.add_files([location])
+
+
+def test_a_new_column_is_read_from_files_that_are_imported_later(lake):
+    lake.deploy(table({"id": "long", "address": "struct<city:string>"}))
+    import_file(lake, "first", [{"id": 1, "address": {"city": "Oslo"}}])
+
+    lake.deploy(table({"id": "long", "address": "struct<city:string,zip:string>", "note": "string"}))
+    import_file(lake, "second", [{"id": 2, "address": {"city": "Bern", "zip": "3000"}, "note": "kept"}])
+
+    assert lake.rows("id > 1") == [{"id": 2, "address": {"city": "Bern", "zip": "3000"}, "note": "kept"}]
+
+
+@pytest.mark.parametrize(
+    ("columns", "hints"),
+    [
+        ({"a": "string"}, {"renamed_columns": {"b": "a"}, "dropped_columns": ["a"]}),
+        ({"a": "string", "b": "string", "c": "string"}, {"renamed_columns": {"a": "c"}}),
+        ({"s": "struct<y:int,x:int>"}, {"renamed_columns": {"s.x": "y"}}),
+        ({"gone": "long"}, {}),
+    ],
+)
+def test_no_column_takes_a_name_that_imported_files_use_for_another(lake, columns, hints):
+    first = {"a": "string", "b": "string", "s": "struct<x:int>"}
+    lake.deploy(table(first | {"gone": "string"}))
+    import_file(lake, "first", [{"a": "A", "b": "B", "gone": "secret"}])
+    lake.deploy(table(first, dropped_columns=["gone"]))
+
+    (refusal,) = lake.plan(table(columns, **hints)).refusals
+
+    assert "imported" in refusal.error.problem
+
+
+def test_a_renamed_column_is_read_from_files_that_were_imported_under_either_name(lake):
+    lake.deploy(table({"a": "long"}))
+    import_file(lake, "first", [{"a": 1}])
+    lake.deploy(table({"b": "long"}, renamed_columns={"a": "b"}))
+    import_file(lake, "second", [{"b": 2}])
+    lake.deploy(table({"a": "long"}, renamed_columns={"b": "a"}))
+
+    assert sorted(lake.load().scan().to_arrow()["a"].to_pylist()) == [1, 2]
+
+
+def test_a_name_mapping_that_was_left_stale_is_completed(lake):
+    spec, stale = table({"id": "long", "note": "string"}), '[{"field-id": 1, "names": ["id"]}]'
+    lake.deploy(spec)
+    lake.load().transaction().set_properties({"schema.name-mapping.default": stale}).commit_transaction()
+    assert [step.describe().kind for step in lake.plan(spec).steps] == ["map-names"]
+
+    lake.deploy(spec)
+
+    assert [(field.field_id, field.names) for field in lake.load().name_mapping()] == [(1, ["id"]), (2, ["note"])]
+
+
 def test_a_plan_that_has_become_unsafe_is_refused(lake):
-    (stale,) = lake.catalog.plan([table({"id": "int"})])
     lake.deploy(table({"id": "string"}))
 
     with pytest.raises(DepotError, match="cannot change from string to int"):
-        lake.catalog.apply(stale, DATASET)
+        lake.apply(table({"id": "int"}))
 
 
 def test_only_a_table_that_depot_made_for_this_dataset_and_nobody_wrote_is_unused(lake):
@@ -386,7 +474,7 @@ def test_a_table_that_pyiceberg_cannot_read_is_reported_and_never_taken_for_unus
 def test_a_missing_namespace_is_reported(lake):
     catalog = iceberg.Catalog(lake.arn, "absent")
     with pytest.raises(DepotError, match=r'"absent\.t".*create the namespace'):
-        catalog.apply(*catalog.plan([table({"id": "int"})]), DATASET)
+        catalog.apply("t", partial(evolution.plan, table({"id": "int"})), DATASET)
 
 
 def test_a_catalog_that_never_answers_is_given_up_on(lake, monkeypatch):
@@ -400,11 +488,12 @@ def test_a_catalog_that_never_answers_is_given_up_on(lake, monkeypatch):
 WITHOUT_PYARROW = """
 import sys
 sys.modules["pyarrow"] = sys.modules["pyiceberg_core"] = None
-from depot_runtime.adapters.iceberg import Catalog
-from depot_runtime.core.tables.spec import TableSpec
+from depot_adapters.catalogs.iceberg import Catalog
+from depot_core.tables.spec import TableSpec
+from depot_core.tables import evolution
 catalog = Catalog(sys.argv[1], "ns")
 for stored in sys.argv[2:]:
-    catalog.apply(*catalog.plan([TableSpec.from_json(stored)]), "dataset")
+    catalog.apply("t", lambda have: evolution.plan(TableSpec.from_json(stored), have), "dataset")
 """
 
 

@@ -5,14 +5,15 @@ from itertools import permutations
 import pytest
 from botocore.exceptions import ClientError
 
-from depot_runtime.adapters.lake_formation import LakeFormation, permissions
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.payloads import Access
+from depot_adapters.aws.lake_formation import LakeFormation
+from depot_core.access.lake import Target, permissions, plan
+from depot_core.errors import DepotError
+from depot_core.stored.properties import Access
 from tests.faults import cloud as harness
 from tests.faults.permissions import BUCKETS, ready_for_grants, role
 
 clock, cloud = harness.clock, harness.cloud
-TARGET = role("reader"), "lake", "sales"
+TARGET = Target(role("reader"), "lake", "sales")
 
 
 @pytest.fixture
@@ -23,13 +24,13 @@ def lake(cloud):
 
 def test_any_access_becomes_any_other_exactly_and_on_one_namespace(lake):
     for before, want in permutations([None, *Access], 2):
-        lake.change(*TARGET, want=before)
+        lake.apply(plan(TARGET, want=before))
         for _ in range(2):
-            lake.change(*TARGET, want=want, before=before)
+            lake.apply(plan(TARGET, want=want, before=before))
 
-        assert lake.held(*TARGET) == permissions(want)
-        assert lake.held(role("reader"), "lake", "stock") == permissions(None)
-        lake.change(*TARGET, want=None, before=want)
+        assert lake.held(TARGET) == permissions(want)
+        assert lake.held(Target(role("reader"), "lake", "stock")) == permissions(None)
+        lake.apply(plan(TARGET, want=None, before=want))
 
 
 def test_reading_gets_nothing_that_writes():
@@ -40,7 +41,7 @@ def test_a_role_that_is_no_admin_is_named(cloud, lake):
     cloud.rig.client("lakeformation").put_data_lake_settings(DataLakeSettings={"DataLakeAdmins": []})
 
     with pytest.raises(DepotError, match=f"make {role('admin')} a data lake admin"):
-        lake.change(*TARGET, want=Access.READ)
+        lake.apply(plan(TARGET, want=Access.READ))
 
 
 def test_a_buckets_own_registration_counts_for_that_bucket_alone(cloud, lake):

@@ -5,9 +5,10 @@ from functools import cache
 import pytest
 from moto import mock_aws
 
-from depot_runtime.adapters import aws, s3tables
-from depot_runtime.adapters.s3tables import Namespace
-from depot_runtime.core.tags import Change
+from depot_adapters import aws
+from depot_adapters.catalogs import s3tables
+from depot_adapters.catalogs.s3tables import Namespace
+from depot_core.tags import ChangeTags
 
 
 def filled(**tables):
@@ -56,10 +57,10 @@ def test_a_drop_takes_one_table_and_can_be_repeated(on_either):
 def test_tags_are_put_and_removed_and_a_table_that_is_gone_has_none(on_rig):
     sales = filled(sales=1)
     (table,) = sales.tables()
-    s3tables.change_tags(table.arn, Change({"a": "1", "b": "2"}))
-    s3tables.change_tags(table.arn, Change({"c": ""}, ("a",)))
+    s3tables.change_tags(table.arn, ChangeTags((), {"a": "1", "b": "2"}, ()))
+    s3tables.change_tags(table.arn, ChangeTags((), {"c": ""}, ("a",)))
     assert s3tables.read_tags(table.arn) == {"b": "2", "c": ""}
 
     sales.drop(table.name)
-    s3tables.change_tags(table.arn, Change({"a": "1"}, ("b",)))
+    s3tables.change_tags(table.arn, ChangeTags((), {"a": "1"}, ("b",)))
     assert s3tables.read_tags(table.arn) is None

@@ -16,8 +16,8 @@ from cryptography.hazmat.primitives.serialization import (
 from hypothesis import given
 from hypothesis import strategies as st
 
-from depot_runtime.adapters.snowflake.key import parse
-from depot_runtime.core.errors import DepotError
+from depot_adapters.snowflake.key import parse
+from depot_core.errors import DepotError
 
 # Small, because loading an RSA key checks its primes.
 KEY = rsa.generate_private_key(public_exponent=65537, key_size=1024)

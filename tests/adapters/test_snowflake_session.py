@@ -7,23 +7,22 @@ import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from snowflake import connector
 
-from depot_runtime.adapters import aws
-from depot_runtime.adapters.snowflake import read, session, share
-from depot_runtime.adapters.snowflake.session import LoginRefused, StatementFailed, Unreachable, connect
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.login import Login
-from depot_runtime.core.snowflake import diff, model, statements
-from depot_runtime.core.state import StackId
-from tests.handlers.snowflake_stack import CHANGES, ROLE_ARN, dataset, identity
-from tests.rig.environment import ACCOUNT, REGION
-from tests.rig.snowflake import SnowflakeDouble, errors
+from depot_adapters import waiting
+from depot_adapters.snowflake import read, session
+from depot_adapters.snowflake.session import LoginRefused, StatementFailed, Unreachable, connect
+from depot_core.snowflake import model, statements
+from depot_core.stored.login import Login
+from depot_core.stored.records import StackId
+from depot_local.environment import ACCOUNT, REGION
+from depot_local.snowflake import SnowflakeDouble, errors
+from tests.handlers.snowflake_stack import ROLE_ARN, dataset
 
 STACK = StackId(f"arn:aws:cloudformation:{REGION}:{ACCOUNT}:stack/Data/1")
 
 
 @pytest.fixture
 def double(monkeypatch):
-    aws.set_deadline(float("inf"))
+    waiting.set_deadline(float("inf"))
     with SnowflakeDouble(discovery_delay=None, preview=True) as found:
         der = found.private_key.private_bytes(Encoding.DER, PrivateFormat.PKCS8, NoEncryption())
         monkeypatch.setattr(session, "_private_key", lambda secret_id: der)
@@ -36,12 +35,12 @@ def double(monkeypatch):
             secret_id="key",
         )
         yield found
-    aws.set_deadline(float("inf"))
+    waiting.set_deadline(float("inf"))
 
 
 def link(double, settings, *tables):
-    integration = model.wanted_integration(STACK, identity(), settings, role_arn=ROLE_ARN + ",a=b", external_id="a=b")
-    database = model.wanted_database(STACK, identity(), settings)
+    properties = replace(dataset(), settings=settings, role_arn=ROLE_ARN + ",a=b", external_id="a=b")
+    integration, database = model.wanted_integration(STACK, properties), model.wanted_database(STACK, properties)
     double.sql(
         f"{statements.create_integration(integration)}; {statements.create_database(database)}", role=double.role
     )
@@ -54,7 +53,7 @@ def link(double, settings, *tables):
 def test_a_refused_login_a_failed_statement_and_no_answer_are_told_apart(double):
     with pytest.raises(LoginRefused), connect(replace(double.login, user="NOBODY")):
         pass
-    with connect(double.login, statement_seconds=1) as opened:
+    with connect(replace(double.login, wait_seconds=1)) as opened:
         with pytest.raises(StatementFailed) as caught:
             opened.query("DROP DATABASE ABSENT")
         assert (caught.value.errno, caught.value.missing) == (2003, True)
@@ -74,10 +73,23 @@ def test_a_port_on_which_nothing_listens_is_unreachable_and_no_refusal(double):
 
 def test_no_statement_starts_after_the_deadline(double):
     with connect(double.login) as opened:
-        aws.set_deadline(0)
-        with pytest.raises(Unreachable, match="ran out of time"):
+        waiting.set_deadline(0)
+        with pytest.raises(session.SnowflakeError, match="ran out of time before SHOW ROLES"):
             opened.query("SHOW ROLES")
     assert double.statements == []
+
+
+def test_a_statement_gets_the_time_that_is_left_and_a_slower_one_is_no_outage(double):
+    double.durations["ROLES"] = 500
+
+    with connect(double.login) as opened:
+        waiting.set_deadline(600)
+        assert "ANALYST" in read.roles(opened)
+        waiting.set_deadline(300)
+        with pytest.raises(StatementFailed, match="SHOW ROLES") as caught:
+            read.roles(opened)
+
+    assert caught.value.code == "out-of-time"
 
 
 def test_a_statement_that_needs_a_warehouse_says_to_name_one(double):
@@ -103,7 +115,7 @@ def test_workload_identity_assumes_the_named_role_and_probes_nothing(monkeypatch
     assert (config.authenticator, config.workload_identity_provider) == ("WORKLOAD_IDENTITY", "AWS")
     assert (config.workload_identity_impersonation_path, config.private_key) == ("r", None)
     assert (config.host, config.port, config.role) == (endpoint.removeprefix("https://"), 443, '"my role"')
-    assert (config.login_timeout, config.query_timeout) == (30, 60)
+    assert (config.login_timeout, config.query_timeout, config.autocommit) == (30, 0, True)
     assert config.auto_cleanup is False
     assert config.session_parameters["CLIENT_TELEMETRY_ENABLED"] is False
     assert session.os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] == "true"
@@ -115,7 +127,7 @@ def test_what_was_created_reads_back_without_a_difference(double, glue):
 
     with connect(double.login) as opened:
         found = read.integration(opened, integration.name)
-        assert (diff.integration(integration, found), found.marker) == ([], integration.marker)
+        assert (found.settings, found.marker) == (integration.settings, integration.marker)
         assert [read.database(opened, listed) for listed in read.databases(opened)] == [database]
         assert read.databases(opened, "S_LES") == []
         assert read.integration(opened, "ABSENT") is None
@@ -129,25 +141,3 @@ def test_tables_are_listed_across_pages_and_not_before_their_schema_exists(doubl
     with connect(double.login) as opened:
         assert list(read.tables(opened, "SALES", "sales")) == names
         assert read.tables(opened, "SALES", "later") == {}
-
-
-def test_present_tables_are_shared_past_a_missing_role_and_only_as_the_marker_notes(double):
-    settings = dataset(reader_roles=("ABSENT", "ANALYST"), table_cache_seconds={"orders": 0, "later": 5}).settings
-    link(double, settings, "orders")
-
-    with connect(double.login) as opened:
-        with pytest.raises(DepotError, match="role ABSENT does not exist"):
-            share.present_tables(opened, STACK, identity(), replace(settings, writer_roles=("ANALYST", "LOADER")))
-        assert read.cache_seconds(opened, "TABLE", "SALES", "sales", "orders") == (0, "TABLE")
-
-    assert double.databases["SALES"].tables[0].grants == {("SELECT", "ANALYST")}
-
-
-def test_a_database_with_anothers_marker_is_never_shared(double):
-    settings = dataset(reader_roles=("ANALYST",)).settings
-    link(double, settings, "orders")
-
-    with connect(double.login) as opened, pytest.raises(DepotError, match="carries this dataset's marker"):
-        share.present_tables(opened, StackId(STACK.arn.replace("Data", "Other")), identity(), settings)
-
-    assert double.sent(CHANGES) == []

@@ -6,14 +6,15 @@ from functools import cache
 import pytest
 from moto import mock_aws
 
-from depot_runtime.adapters import aws, ssm
-from depot_runtime.core import state
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.state import Holder, Pin, Record
+from depot_adapters import aws
+from depot_adapters.aws import ssm
+from depot_core.errors import DepotError
+from depot_core.stored import records
+from depot_core.stored.records import Holder, Pin, Record
 from tests.faults.lake import Dataset
 
 PIN = Pin(alias="sales", bucket="lake", namespace="sales", holders=(Holder(stack_id="s", logical_id="Guard"),))
-NAME = state.pin_name("prod", "sales")
+NAME = records.pin_name("prod", "sales")
 
 
 @pytest.fixture

@@ -6,8 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from depot_cli import changes, lock
-from depot_runtime.core.errors import DepotError
+from depot_cli import lock
+from depot_core import locking
+from depot_core.errors import DepotError
+from depot_core.stored.lock import Lock
+from tests.cli.entries import app_of
 
 TEXT = (Path(__file__).parent / "lock-v1.json").read_text()
 LOCK = lock.parse(TEXT.encode(), "lock")
@@ -63,7 +66,7 @@ def places(node):
 
 def compares_or_is_refused(content):
     with suppress(DepotError):
-        assert all(finding.fix for finding in changes.findings(lock.parse(content, "lock").datasets, LOCK.datasets))
+        assert all(each.said.fix for each in locking.findings(lock.parse(content, "lock"), *app_of(LOCK.datasets)))
 
 
 @given(st.integers(0, 1000), JSON)
@@ -90,7 +93,7 @@ def test_a_write_that_fails_leaves_the_old_lock_and_nothing_else(tmp_path, monke
     monkeypatch.setattr("os.fsync", full)
 
     with pytest.raises(DepotError, match="No space left"):
-        lock.write(path, lock.Lock(()))
+        lock.write(path, Lock(()))
 
     assert path.read_text() == TEXT
     assert list(tmp_path.iterdir()) == [path]

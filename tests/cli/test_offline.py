@@ -12,11 +12,12 @@ from aws_cdk import aws_iam as iam
 from rich.console import Console
 
 import depot_constructs as depot
-from depot_cli import listing, output
+from depot_cli import output
+from depot_cli.commands import ls
 from depot_constructs import testing
-from depot_runtime.core.payloads import CatalogApi, SnowflakeSettings
+from depot_core.stored.properties import CatalogApi, SnowflakeSettings
+from depot_local.snowflake import SnowflakeDouble
 from tests.cli.apps import HOSTILE, PLACE, declare, executor, package, run, run_json, synth
-from tests.rig.snowflake import SnowflakeDouble
 
 ROLE = 'my "odd" role\'; DROP ROLE x; --\\'
 QUOTED_ROLE = '"' + ROLE.replace('"', '""') + '"'
@@ -100,7 +101,7 @@ def test_no_color_is_honoured(app):
 def test_the_worst_lag_is_that_of_the_slowest_table(settings, seconds):
     usual = {"catalog_api": CatalogApi.AWS_GLUE, "refresh_interval_seconds": 3600}
 
-    assert listing.worst_lag(SnowflakeSettings(**usual, **settings)) == seconds
+    assert ls.worst_lag(SnowflakeSettings(**usual, **settings)) == seconds
 
 
 def test_durations_show_their_two_largest_units():

@@ -16,7 +16,8 @@ from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 import depot_constructs as depot
-from depot_constructs import bundling, testing
+from depot_constructs import testing
+from depot_constructs.functions import bundling
 from tests.constructs.builders import Lake
 
 LAYERS = sorted(path.stem for path in bundling.REQUIREMENTS.glob("*.txt"))
@@ -32,7 +33,7 @@ LAMBDA = {
 # What Lambda's own runtime gives a function that has no layer.
 BOTO3 = ("boto3/", "botocore/", "dateutil/", "jmespath/", "s3transfer/", "six.py", "urllib3/")
 # The handlers import these only when they log in.
-LATE_IMPORTS = {"snowflake": ["snowflake.connector", "depot_runtime.adapters.snowflake.key"]}
+LATE_IMPORTS = {"snowflake": ["snowflake.connector", "depot_adapters.snowflake.key"]}
 
 
 def pins(layer):

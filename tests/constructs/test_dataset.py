@@ -70,6 +70,14 @@ def test_a_refactor_changes_no_logical_id_but_the_guards():
     assert before.resources(GUARD).keys() != resources(stack, GUARD).keys()
 
 
+@pytest.mark.parametrize("id", ["Orders", "Default", "sales/orders"])
+def test_the_record_has_the_construct_path(id):
+    lake = Lake()
+    dataset = lake.dataset(id, scope=Construct(lake.stack, "Team"))
+
+    assert f"Lake/{declaration(lake)['Path']}" == dataset.node.path
+
+
 def test_a_dataset_in_another_or_a_nested_stack_needs_no_export():
     stack = cdk.Stack(testing.app(), "Platform")
     setup = depot.LakeFormationSetup(stack, "LakeFormation")
@@ -91,7 +99,7 @@ def test_a_dataset_in_another_or_a_nested_stack_needs_no_export():
         ({"name": "日本"}, 'from alias "日本".*is empty'),
         ({"name": "a" * 256}, "from alias .*over 255"),
         ({"name": "a\nb"}, "control character"),
-        ({"name": 7}, "name is 7, but must be text"),
+        ({"name": 7}, "name: 7 is not text"),
         ({"name": f"x{cdk.Aws.REGION}"}, "must be known at synth"),
         ({"name": "{{resolve:ssm:secret}}"}, "dynamic reference"),
         ({"s3tables": {"namespace_name": "Upper"}}, '"Upper" may hold only a-z'),
@@ -99,20 +107,25 @@ def test_a_dataset_in_another_or_a_nested_stack_needs_no_export():
         ({"s3tables": {"namespace_management": "EXTERNAL"}}, "needs the name of its existing namespace"),
         ({"s3tables": {"namespace_management": "EXTRENAL"}}, 'did you mean "EXTERNAL"'),
         ({"s3tables": {"namespaceNmae": "x"}}, 'did you mean "namespace_name"'),
-        ({"s3tables": {"namespaceName": "x", "namespace_name": "x"}}, "two spellings"),
-        ({"s3tables": {"manage_tables": True}}, "manage_tables would have no effect"),
+        ({"s3tables": {"namespaceName": "x", "namespace_name": "x"}}, "namespace_name is given twice"),
+        ({"s3tables": {"manage_tables": True}}, "always manages its tables"),
         ({"s3tables": {**EXTERNAL, "manage_tables": True}}, "no effect without a package"),
         ({"s3tables": EXTERNAL, "removal_policy": DESTROY}, "removal_policy would have no effect"),
+        ({"s3tables": {"namespace_management": "ADOPTED"}, "removal_policy": DESTROY}, "no effect on an ADOPTED"),
+        ({"s3tables": {"namespace_management": "ADOPTED", "manage_tables": False}}, "an ADOPTED dataset always"),
         ({"s3tables": "EXTERNAL"}, "is not a S3TablesConfig"),
         ({"removal_policy": cdk.RemovalPolicy.SNAPSHOT}, "SNAPSHOT"),
         ({"auto_delete_tables": True}, "needs removal_policy=RemovalPolicy.DESTROY"),
-        ({"removal_policy": DESTROY, "auto_delete_tables": "false"}, "must be a boolean"),
+        (
+            {"removal_policy": DESTROY, "auto_delete_tables": "false"},
+            "is neither true nor false",
+        ),
         ({"location": None}, "pass a depot.S3TablesLocation"),
         ({"environment": "prod"}, "pass a depot.Environment"),
     ],
 )
 def test_bad_input_fails_at_synth_naming_the_construct(options, words):
-    with pytest.raises(DepotError, match=f"(?s)^Lake/Orders: .*{words}"):
+    with pytest.raises(DepotError, match=f"(?s)^Lake/Orders[:,] .*{words}"):
         Lake().dataset(**options)
 
 
@@ -256,7 +269,8 @@ def test_a_table_that_shuts_out_an_engine_draws_a_warning_that_can_be_acknowledg
     assert [warning.id for warning in warnings] == ["/Lake/Orders"]
 
 
-def test_a_package_too_large_for_a_lambda_event_is_refused():
+def test_a_package_too_large_for_the_tables_function_is_refused(monkeypatch):
+    monkeypatch.setattr("depot_constructs.dataset.tables_resource.PACKAGE_LIMIT", 100_000)
     columns = {f"column_{number}": "long" for number in range(1500)}
     package = depot.Package(
         name="p", version="1", tables=[depot.Table(name=f"t{n}", columns=columns) for n in range(4)]

@@ -10,7 +10,7 @@ from aws_cdk import aws_sqs as sqs
 
 import depot_constructs as depot
 from depot_constructs import DepotError, testing
-from tests.constructs.builders import Lake, actions, resources, statements, waits_for
+from tests.constructs.builders import Lake, actions, resources, statements, tags, waits_for
 
 POLICY, GRANT = "AWS::IAM::ManagedPolicy", "Custom::DepotGrant"
 ENV = {"account": "111122223333", "region": "ap-southeast-2"}
@@ -169,3 +169,73 @@ def test_the_lake_formation_admin_trusts_depots_functions_and_cannot_change_sett
     assert not any("Put" in action or "Register" in action for action in actions(admin))
     with pytest.raises(DepotError, match="keep one LakeFormationSetup or one GlueCatalog"):
         depot.GlueCatalog(cdk.Stack(lake.app, "Other", env=ENV), "Catalog")
+
+
+@pytest.mark.parametrize(
+    "depend",
+    [
+        lambda team, dataset, reader: team.add_stack_dependency(cdk.Stack.of(reader)),
+        lambda team, dataset, reader: team.node.add_dependency(cdk.Stack.of(reader)),
+        lambda team, dataset, reader: dataset.node.add_dependency(reader),
+    ],
+)
+def test_a_dependency_declared_after_the_grant_moves_it_and_aspects_still_reach_it(depend):
+    lake = with_lake_formation()
+    roles, team = (cdk.Stack(lake.app, name, env=ENV) for name in ("Roles", "Team"))
+    reader, dataset = role(roles), lake.dataset(scope=team)
+    dataset.grant_read(reader)
+    depend(team, dataset, reader)
+    cdk.Tags.of(team).add("team", "sales")
+
+    assert (len(resources(roles, GRANT)), len(resources(team, GRANT))) == (0, 1)
+    assert tags(resources(team)["DepotGrantFunction"]) == {"team": "sales"}
+
+
+def test_a_cycle_that_only_a_reference_shows_names_the_line_that_breaks_it():
+    lake = with_lake_formation()
+    roles, team = (cdk.Stack(lake.app, name, env=ENV) for name in ("Roles", "Team"))
+    reader = role(roles)
+    lake.dataset(scope=team).grant_read(reader)
+    cdk.CfnOutput(team, "Reader", value=reader.role_name)
+
+    with pytest.raises(RuntimeError, match=r"Team comes later: .*add_stack_dependency\(<Roles>\)"):
+        lake.app.synth()
+
+
+def test_a_grant_imports_nothing_and_keeps_the_exports_that_release_1_imported():
+    stack = cdk.Stack(testing.app(), "Lake", env=ENV)
+    admin = depot.LakeFormationSetup(stack, "Setup").admin_role
+    lake = Lake(stack, lake_formation_admin=admin, location={"encryption_key": kms.Key(stack, "Key")})
+    team, jobs = (cdk.Stack(lake.app, name, env=ENV) for name in ("Team", "Jobs"))
+    dataset = lake.dataset(scope=team)
+    dataset.grant_read(role(stack))
+    dataset.grant_read(role(jobs))
+    dataset.grant_read(role(nested := cdk.NestedStack(jobs, "Nested")))
+
+    assert "ImportValue" not in json.dumps([resources(team, GRANT), resources(jobs), resources(nested)])
+    exported = [each["Export"]["Name"] for each in testing.snapshot(stack)["Outputs"].values() if "Export" in each]
+    assert sum(name.startswith("Lake:ExportsOutputFnGetAttRole1ABCC5F0Arn") for name in exported) == 1
+
+
+@pytest.mark.parametrize("method", ["grant_read", "grant_refresh"])
+@pytest.mark.parametrize("imported", [iam.Role.from_role_name, iam.User.from_user_name])
+def test_an_imported_grantees_inline_policy_is_named_after_the_deployed_stack(imported, method):
+    lake = Lake(snowflake={})
+    jobs = cdk.Stack(lake.app, "Jobs")
+    getattr(lake.dataset(), method)(imported(jobs, "Analysts", "analysts"))
+
+    (policy,) = (each for id, each in resources(jobs, "AWS::IAM::Policy").items() if id.startswith("Analysts"))
+    assert "AWS::StackId" in json.dumps(policy["Properties"]["PolicyName"])
+
+
+@pytest.mark.parametrize("environment_waits", [False, True])
+def test_a_grantees_policy_waits_for_the_guard_unless_that_could_close_a_cycle(environment_waits):
+    stack = cdk.Stack(testing.app(), "Lake")
+    reader, environment = role(stack), depot.Environment(stack, "Environment", name="prod")
+    location = depot.S3TablesLocation(stack, "Lake", environment=environment, name="lake")
+    depot.Dataset(stack, "Orders", environment=environment, name="orders", location=location).grant_read(reader)
+    if environment_waits:
+        environment.node.add_dependency(reader)
+
+    (policy,), (guard,) = resources(stack, POLICY), resources(stack, "Custom::DepotRenameGuard")
+    assert (guard in waits_for(resources(stack), policy)) is not environment_waits

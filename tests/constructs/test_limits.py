@@ -11,8 +11,8 @@ from aws_cdk import aws_kms as kms
 
 import depot_constructs as depot
 from depot_constructs import DepotError, testing
-from depot_constructs.functions import BUCKET_LIMIT
-from depot_constructs.policies import document
+from depot_constructs.functions.stack_functions import BUCKET_LIMIT
+from depot_core.locations.statements import document
 from tests.constructs.builders import Lake, resources, statements
 
 
@@ -96,6 +96,24 @@ def test_adding_a_dataset_to_a_team_moves_no_other():
     assert resources(before.node.find_child("Sales")).keys() < resources(after.node.find_child("Sales")).keys()
 
 
+def at_longest(value):
+    """A policy with each intrinsic function replaced by the longest text that it can stand for."""
+    match value:
+        case {"Ref": "AWS::Partition"}:
+            return "aws-us-gov"
+        case {"Fn::GetAtt": _}:
+            return "x" * 250  # A log group's ARN, in a stack with the longest name.
+        case {"Fn::Join": [separator, parts]}:
+            return separator.join(at_longest(parts))
+        case {"Fn::Sub": text}:
+            return text.replace("${AWS::Partition}", "aws-us-gov")
+        case dict():
+            return {key: at_longest(item) for key, item in value.items()}
+        case list():
+            return [at_longest(item) for item in value]
+    return value
+
+
 def test_the_most_buckets_that_a_stack_may_use_fit_the_tables_functions_role():
     stack = cdk.Stack(testing.app(), "Lake", env={"account": "111122223333", "region": "ap-southeast-2"})
     lake = Lake(stack, name="e" * 32, vpc=ec2.Vpc(stack, "Vpc"))
@@ -105,6 +123,6 @@ def test_the_most_buckets_that_a_stack_may_use_fit_the_tables_functions_role():
         lake.dataset(f"Dataset{number}", f"dataset{number}", location=location)
 
     own = [r for id, r in lake.resources().items() if re.match(r"DepotTablesFunction\w{8}(Role|Bucket)", id)]
-    documents = [json.dumps(document(statements(r)), separators=(",", ":")) for r in own]
+    documents = [json.dumps(at_longest(document(statements(r))), separators=(",", ":")) for r in own]
     assert len(documents) == BUCKET_LIMIT + 1
-    assert len("".join(documents)) < 10_240  # Intrinsic functions take more room here than their values do.
+    assert len("".join(documents)) < 10_240

@@ -78,7 +78,7 @@ def test_maintenance_and_storage_class_reach_the_bucket():
         ({"table_bucket_arn": ARN, "removal_policy": cdk.RemovalPolicy.RETAIN}, "removal_policy would have no effect"),
         ({"removal_policy": cdk.RemovalPolicy.DESTROY}, "set it on the Environment"),
         ({"unreferenced_file_removal": False, "noncurrent_days": 3}, "noncurrent_days would have no effect"),
-        ({"unreferenced_days": 0}, "integer from 1"),
+        ({"unreferenced_days": 0}, "whole number from 1"),
         ({"encryption_key": "alias/key"}, "pass a kms.Key"),
         ({"name": " "}, "is empty"),
     ],
@@ -86,7 +86,7 @@ def test_maintenance_and_storage_class_reach_the_bucket():
 def test_bad_input_fails_at_synth_naming_the_construct(options, words):
     stack = cdk.Stack(testing.app(), "Lake", env={"account": "111122223333", "region": "eu-west-1"})
 
-    with pytest.raises(DepotError, match=f"^Lake/Lake-prod: .*{words}"):
+    with pytest.raises(DepotError, match=f"^Lake/Lake-prod[:,] .*{words}"):
         Lake(stack, location=options)
 
 

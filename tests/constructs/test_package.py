@@ -3,9 +3,9 @@ from dataclasses import FrozenInstanceError, fields
 import aws_cdk as cdk
 import pytest
 
-from depot_constructs.package import Package, Table
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.tables.spec import SETTINGS
+from depot_constructs.packages.package import Package, Table
+from depot_core.errors import DepotError
+from depot_core.tables.spec import SETTINGS
 
 ORDERS = {"name": "orders", "columns": {"id": "long!"}}
 

@@ -1,14 +1,15 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from depot_constructs.package import Package, Table
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.tables.spec import TableSpec
-from depot_runtime.core.tables.warnings import engine_warnings
+from depot_constructs.packages.package import Package, Table
+from depot_core.errors import DepotError
+from depot_core.tables.spec import TableSpec
+from depot_core.tables.warnings import engine_warnings
 from tests.core.tables.strategies import damaged
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples" / "packages").iterdir())
@@ -74,6 +75,12 @@ def test_tables_may_share_columns_through_an_anchor(read):
     ]
 
 
+def test_an_alias_means_the_latest_anchor_of_its_name(read):
+    package = read(HEAD + "- {name: t, description: !!str null, columns: &t {a: &t int, b: &t long, c: *t}}\n---\n")
+    assert [column.declaration for column in package._specs[0].columns] == ["int", "long", "long"]
+    assert package._specs[0].description == "null"
+
+
 BOMB = "a: &a [x,x,x,x,x,x,x,x,x,x]\n" + "".join(
     f"{new}: &{new} [{f'*{old},' * 30}]\n" for old, new in zip("abcdef", "bcdefg", strict=True)
 )
@@ -89,27 +96,31 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x,x]\n" + "".join(
         (TABLE + "    Total: int\n", ':7: Table "t", column "Total".*call it "total"'),
         (TABLE + "  partition_by: [day(id)]\n", ':7: Table "t", partition_by'),
         (TABLE + "  target_file_size_mb: 64.5\n", ":7: .*not a whole number"),
-        (TABLE + "    a: struct<b: int>\n", ":7: it is not valid YAML.*needs quotes"),
-        (TABLE + "\tx: int\n", ":7: .*use spaces"),
+        (TABLE + "    a: struct<b: int>\n", ":7: it is not valid YAML.*in quotes"),
+        (TABLE + "\tx: int\n", ":7: .*Use plain spaces"),
         (TABLE + "    a: !long\n", ":7: .*YAML tag"),
         (TABLE + "    a: \0\n", ":7: .*control character"),
         (TABLE + '    a: "\\UFFFFFFFF"\n', "not valid YAML"),
         (TABLE + "---\nname: q\n", ":8: a second document"),
-        (TABLE + TABLE.removeprefix(HEAD), 'p.yaml: Package "p": it has 2 tables'),
-        (HEAD + "- {name: t, columns: {a: decimal(9,2)}}", ":4: .*put the value in quotes"),
+        (TABLE + TABLE.removeprefix(HEAD), 'p.yaml:7: Package "p": it has 2 tables'),
+        (HEAD + "- {name: t, columns: {a: decimal(9,2)}}", ":4: .*or a comma in quotes"),
         (HEAD + "  t: {}", ":3: tables is not a list"),
-        (TABLE.replace("name: p", "name:\u00a0p"), ":1: .*no-break spaces"),
-        (f"```yaml\n{TABLE}```", ":1: .*Markdown fence"),
+        (TABLE.replace("name: p", "name:\u00a0p"), ":2: .*or the one above. Use plain spaces"),
+        (f"```yaml\n{TABLE}```", ":1: it is not valid YAML"),
         ("format: 2\nviews: []\n", ":1: the format is .*upgrade"),
-        ("name: p\ntables: []", "has no version"),
+        ("name: p\ntables: []", ':1: "version" is missing'),
         ("# nothing\n", "it is empty"),
         ("- a", "not a package"),
         ((TABLE + "  description: café").encode("cp1252"), ":7: .*save the file as UTF-8"),
-        ("a: &a [*a]", "no anchor"),
+        ("a: &a [*a]", ":1: .*undefined alias"),
+        (TABLE.replace("1.10", "1 0"), ":2: Package version"),
+        (TABLE + "    a: list<timestamp_ns>\n", ":7: .*format_version=3"),
+        (TABLE + "  description: '{{resolve:ssm:a}}'\n", ":7: .*dynamic reference"),
+        (TABLE + "    a, sort_by: int\n  sort_by: []\n", ':7: Table "t", column "a, sort_by"'),
         (BOMB, "aliases written out"),
-        ("a: &a [[[[[[x]]]]]]\nb: [[[[*a]]]]", ":2: it is nested more than 8"),
+        ("a: &a [[[[[[x]]]]]]\nb: [[[[*a]]]]", ":1: it is nested more than 8"),
         ("[" * 100_000, "nested more than 8"),
-        ("#" * (2**20 + 1), "over 1048576 bytes"),
+        ("#" * (2**22 + 1), "over 4194304 bytes"),
     ],
     ids=lambda value: ascii(value[-30:]),
 )
@@ -123,15 +134,62 @@ def test_a_mistake_in_yaml_is_refused_with_its_line(read, content, complaint):
     [
         ('{\n"name": "a",\n"name": "b"}', ':3: "name" is given twice'),
         ('{\n"name": "a",\n\n"verson": 1}', ':4: "verson" is not a key'),
-        ('{\n// why\n"name": "a"}', ':2: it is not valid JSON.*near "// why"'),
+        ('{\n// why\n"name": "a"}', ":2: it is not valid JSON.*no comments"),
         ("[" * 100_000, "nested more than 8"),
         ("", "it is empty"),
+        (
+            '{"name": "p", "version": 1.5e+3, "tables": [{"name": "t", "description": "\\"{[", "compact": true,\r'
+            '"columns": {"a": "int",\r"b":\r"lnog"}}]}',
+            "p.json:3: Table",
+        ),
     ],
-    ids=["duplicate", "unknown", "comment", "deep", "empty"],
+    ids=["duplicate", "unknown", "comment", "deep", "empty", "column"],
 )
 def test_a_mistake_in_json_is_refused_with_its_line(read, content, complaint):
     with pytest.raises(DepotError, match=complaint):
         read(content, ".json")
+
+
+MISTAKES = """\
+name: my sales
+tables:
+- name: Orders
+  columns:
+    VendorID: lnog
+    total: decimal
+    total: int
+    at: date
+  column_descriptions:
+    VendorID: Who sold it
+    att: When
+  partiton_by: [at]
+  sort_by: [total desc, hour(at), nothing]
+  compaction_strategy: sort
+  properties:
+    comment: a
+    depot.a: b
+  compact: perhaps
+  target_file_size_mb: 1
+- name: lines
+  columns: [id]
+  partition_by: [id]
+"""
+
+
+def test_all_of_a_files_mistakes_are_reported_at_once_and_each_only_once(read):
+    with pytest.raises(DepotError) as refusal:
+        read(MISTAKES)
+
+    heading, *lines = str(refusal.value).splitlines()
+    assert heading == "Depot found 16 mistakes:"
+    numbers = [int(re.search(r"p\.yaml:(\d+): ", line)[1]) for line in lines]
+    assert numbers == [1, 1, 3, 5, 5, 6, 7, 11, 12, 13, 13, 16, 17, 18, 19, 21]
+    assert refusal.value.problem == '"version" is missing'
+
+
+def test_a_file_full_of_mistakes_gets_the_first_hundred(read):
+    with pytest.raises(DepotError, match=r"(?s)^Depot found 100 mistakes, and there may be more:.*:106: [^\n]*$"):
+        read(TABLE + "".join(f"    c{n}: lnog\n" for n in range(1000)))
 
 
 def test_a_file_that_cannot_be_read_is_named(tmp_path):
@@ -153,3 +211,15 @@ def test_any_file_is_read_or_refused(read, example, data):
     except DepotError:
         return
     assert all(TableSpec.from_json(spec.to_json()).columns == spec.columns for spec in package._specs)
+
+
+def test_renames_drops_and_retirements_are_read_from_a_file(read):
+    found = read(
+        HEAD + "- name: t\n  renamedFrom: old.t\n  columns: {id: long!, on: int}\n  identifier_fields: [id]\n"
+        "  renamed_columns: {no: on}\n  droppedColumns: [2024]\nretired_tables: [010]\nreleasedTables: [off]\n"
+    )
+    hints = {"renamed_from": "old.t", "renamed_columns": {"no": "on"}, "dropped_columns": ["2024"]}
+    expected = Table(name="t", columns={"id": "long!", "on": "int"}, identifier_fields=["id"], **hints)
+
+    assert found._specs == (expected._spec,)
+    assert (list(found.retired_tables), list(found.released_tables)) == (["010"], ["off"])

@@ -169,12 +169,26 @@ def test_database_names_are_unique_in_an_account_however_it_is_spelt():
         dev.dataset("Dev", s3tables={"snowflake": {"database_name": "SALES"}})
 
 
+def test_datasets_that_ask_for_one_name_in_what_may_be_one_account_know_of_each_other():
+    lake = Lake(snowflake={})
+    dev = Lake(lake.stack, name="dev", snowflake={"account": "xy12345.eu-west-3"})
+    one, two = (
+        each.dataset(id, s3tables={"snowflake": {"database_name": "SALES"}}) for each, id in ((lake, "A"), (dev, "B"))
+    )
+    lake.dataset("Clicks", "clicks")
+
+    rivals = {id[-12:]: each["Properties"].get("Rivals") for id, each in lake.resources(INTEGRATION).items()}
+
+    assert (rivals.pop(one.dataset_id), rivals.pop(two.dataset_id)) == ([two.dataset_id], [one.dataset_id])
+    assert list(rivals.values()) == [None]
+
+
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
         *(({"refresh_interval_seconds": bad}, "from 30 to 86400") for bad in (29, 86401, 60.0, "60", True)),
         ({"metadata_cache_seconds": -2}, "from -1 to 86400"),
-        ({"reader_roles": "ANALYST"}, "must be a list"),
+        ({"reader_roles": "ANALYST"}, "reader_roles: .* is not a list"),
         ({"writer_roles": ["LOADER"]}, "set writable=True"),
         ({"linked_database": False, "reader_roles": ["A"]}, "reader_roles would have no effect"),
         ({"database_name": "x; DROP DATABASE y"}, "must start with a letter and hold only"),
@@ -182,7 +196,7 @@ def test_database_names_are_unique_in_an_account_however_it_is_spelt():
     ],
 )
 def test_bad_settings_fail_at_synth(settings, words):
-    with pytest.raises(DepotError, match=f"^Lake/Orders: .*{words}"):
+    with pytest.raises(DepotError, match=f"^Lake/Orders[:,] .*{words}"):
         Lake(snowflake={}).dataset(s3tables={"snowflake": settings})
 
 
@@ -196,7 +210,7 @@ def test_bad_settings_fail_at_synth(settings, words):
         ({"lake_formation_admin": "admin"}, "must be a role"),
         ({"snowflake": {"account": "my account"}}, "not a Snowflake account"),
         ({"snowflake": {"auth": "hunter2"}}, "auth must hold either(?!.*hunter2)"),
-        ({"snowflake": {"password": "hunter2"}}, 'no setting "password"(?!.*hunter2)'),
+        ({"snowflake": {"password": "hunter2"}}, '"password" is not a key(?!.*hunter2)'),
         ({"snowflake": {"endpoint": "http://example.com"}}, "only to loopback"),
         ({"snowflake": {"endpoint": "http://127.0.0.1.example.com"}}, "only to loopback"),
         ({"snowflake": {"iam_user_arn": "arn:aws:iam::111122223333:root"}}, "one IAM user"),
@@ -218,3 +232,28 @@ def test_a_secret_whose_name_ends_like_a_random_suffix_is_read_by_name():
         functions(lake)["snowflake"]["Environment"]["Variables"]["DEPOT_SNOWFLAKE_SECRET_ID"]
         == "depot/snowflake-secret"
     )
+
+
+def with_table(**settings):
+    lake = Lake(snowflake={})
+    lake.dataset(package=depot.Package(name="sales", version="1.0.0", tables=[depot.Table(name="t", **settings)]))
+    return lake
+
+
+def test_a_change_of_columns_updates_the_integration_and_a_change_of_maintenance_does_not():
+    first, wider, compacted = (
+        with_table(**settings).only(INTEGRATION)
+        for settings in (
+            {"columns": {"id": "int"}},
+            {"columns": {"id": "long"}},
+            {"columns": {"id": "int"}, "target_file_size_mb": 64},
+        )
+    )
+
+    assert compacted == first != wider
+
+
+def test_snapshots_that_may_expire_between_two_refreshes_are_warned_of():
+    lake = with_table(columns={"id": "int"}, max_snapshot_age_hours=1)
+
+    Annotations.from_stack(lake.stack).has_warning("*", Match.string_like_regexp("automatic refresh may stop"))

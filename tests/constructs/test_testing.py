@@ -9,7 +9,8 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk.assertions import Template
 
 import depot_runtime
-from depot_constructs import bundling, testing
+from depot_constructs import testing
+from depot_constructs.functions import bundling
 from tests.constructs.builders import Lake
 
 

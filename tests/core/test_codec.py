@@ -1,24 +1,25 @@
 """Properties, pins and records: what was written is read back, and anything else works or raises DepotError."""
 
 import json
+from dataclasses import fields, is_dataclass
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from depot_runtime.core import codec, payloads
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.state import Holder, Pin, Record
+from depot_core.errors import DepotError
+from depot_core.stored import codec, properties
+from depot_core.stored.records import Holder, Pin, Record
 
 STORED = [
     Pin,
     Record,
-    payloads.Identity,
-    payloads.TablesProperties,
-    payloads.PreflightProperties,
-    payloads.IntegrationProperties,
-    payloads.GrantProperties,
-    payloads.LakeFormationProperties,
+    properties.Identity,
+    properties.TablesProperties,
+    properties.PreflightProperties,
+    properties.IntegrationProperties,
+    properties.GrantProperties,
+    properties.LakeFormationProperties,
 ]
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | st.sampled_from(["true", "1"]),
@@ -29,8 +30,10 @@ JSON = st.recursive(
 
 def values(hint):
     """Unlike `st.from_type`, it fills the fields that have a default too."""
-    if fields := getattr(hint, "__dataclass_fields__", None):
-        return st.builds(hint, **{name: values(field.type) for name, field in fields.items()})
+    if hint == "Record | None":
+        return st.none() | st.builds(Record, stack_id=values(str), declaration=values(properties.Declaration))
+    if is_dataclass(hint):
+        return st.builds(hint, **{field.name: values(field.type) for field in fields(hint)})
     arguments = getattr(hint, "__args__", ())
     if type(None) in arguments:
         return st.none() | values(arguments[0])
@@ -116,4 +119,15 @@ def test_the_first_releases_pin_and_record_are_read_whatever_a_later_one_adds():
         codec.dumps(Pin(alias="a", bucket="b", namespace="n", holders=(Holder(stack_id="s", logical_id="G"),))) == pin
     )
     read = codec.load(Record, {"FormatVersion": 1, "StackId": "s", "Declaration": declaration}, "here").declaration
-    assert (read.removal, read.auto_delete_tables) == (payloads.Removal.DESTROY, False)
+    assert (read.removal, read.auto_delete_tables) == (properties.Removal.DESTROY, False)
+
+
+def test_raising_one_formats_version_leaves_the_others_alone(monkeypatch):
+    pin, identity = Pin(alias="a", bucket="b", namespace="n", holders=()), properties.Identity
+    stored = codec.dumps(pin)
+    monkeypatch.setattr(identity, "FORMAT", 2)
+
+    assert codec.dumps(pin) == stored
+    with pytest.raises(DepotError) as refusal:
+        codec.loads(Pin, stored.replace('Version":1', 'Version":2'), "here")
+    assert refusal.value.code == "newer-format"

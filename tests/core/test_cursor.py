@@ -3,8 +3,9 @@ from unittest.mock import patch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from depot_runtime.core import codec, cursor, names
-from depot_runtime.core.cursor import Cursor
+from depot_core import names
+from depot_core.stored import codec, cursor
+from depot_core.stored.cursor import Cursor
 
 NOW, MINUTE = 1_800_000_000_000, 60_000
 

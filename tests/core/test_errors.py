@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from depot_runtime.core.errors import REASON_LIMIT, DepotError, suggest
+from depot_core.errors import REASON_LIMIT, DepotError, suggest
 
 LENGTHS = st.integers(1, 2000)
 

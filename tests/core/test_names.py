@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from depot_runtime.core import guard, lifecycle, names, state
-from depot_runtime.core.payloads import Identity
+from depot_core import names
+from depot_core.locations.s3tables import TableBucket
+from depot_core.stored import ids, records
+from depot_core.stored.properties import Identity
 
 TEXT = st.text(st.characters(), max_size=300) | st.text("aws_.-AZ09 \n\xe9\u0301\u0130\u212a", max_size=12)
 ENVIRONMENTS = st.from_regex(r"[a-z]([a-z0-9-]{0,30}[a-z0-9])?", fullmatch=True)
@@ -25,12 +27,15 @@ def test_every_derivation_gives_what_it_always_gave():
     assert names.default_bucket("prod") == "depot-prod-data"
     assert names.default_database("pre-prod", "sales") == "PRE_PROD_SALES"
     assert names.refresh_alias(dataset.dataset_id) == "dataset-12c5da241f57"
-    assert names.glue_catalog_id("123456789012", "lake") == "123456789012:s3tablescatalog/lake"
-    assert guard.physical_id(dataset) == "depot-guard:1:prod/lake/sales/9070a83f92d8f415b6e2b7164aa730dd"
-    assert lifecycle.physical_id(dataset) == "depot-tables:1:12c5da241f57"
-    assert state.pin_name("prod", dataset.alias) == "/depot/prod/pins/9070a83f92d8f415b6e2b7164aa730dd"
-    assert state.record_name("prod", dataset.dataset_id) == "/depot/prod/datasets/12c5da241f57"
-    assert state.cursor_name("prod", dataset.dataset_id) == "/depot/prod/cursors/12c5da241f57"
+    assert (
+        TableBucket("arn:aws:s3tables:us-east-1:123456789012:bucket/lake").glue_catalog_id
+        == "123456789012:s3tablescatalog/lake"
+    )
+    assert ids.of_guard(dataset) == "depot-guard:1:prod/lake/sales/9070a83f92d8f415b6e2b7164aa730dd"
+    assert ids.of_tables(dataset) == "depot-tables:1:12c5da241f57"
+    assert records.pin_name("prod", dataset.alias) == "/depot/prod/pins/9070a83f92d8f415b6e2b7164aa730dd"
+    assert records.record_name("prod", dataset.dataset_id) == "/depot/prod/datasets/12c5da241f57"
+    assert records.cursor_name("prod", dataset.dataset_id) == "/depot/prod/cursors/12c5da241f57"
 
 
 @pytest.mark.parametrize(
@@ -106,12 +111,40 @@ def test_a_tag_value_keeps_all_that_aws_allows():
         ("https://app.snowflake.com/myorg/acct/#/homepage", "myorg-acct"),
         ("https://app.snowflake.com/eu-west-1/xy12345", None),
         ("https://example.invalid/myorg-acct", None),
+        ("MYORG.AWS_US_EAST_1", "myorg-aws_us_east_1"),
+        ("aws-prod", "aws-prod"),
+        ("xy12345.fhplus.us-gov-west-1.aws", "xy12345.fhplus.us-gov-west-1.aws"),
         ("user@myorg-acct", None),
         ("", None),
     ],
 )
 def test_an_account_is_found_in_each_spelling(given_as, account):
     assert names.snowflake_account(given_as) == account
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "xy12345.AWS_AP_SOUTHEAST_1",
+        "XYZ12345.AZURE_WESTEUROPE",
+        "https://xy12345.gcp_us_central1.snowflakecomputing.com",
+        "xy12345.us_east_1",
+        "xy12345.westeurope",
+        "xy12345.aws",
+        "AWS_US_WEST_2.XY12345",
+        "PUBLIC.AWS_US_WEST_2.XY12345",
+        "AWS_US_WEST_2",
+        "https://app-myorg-acct.privatelink.snowflakecomputing.com",
+        "https://app.us-west-2.privatelink.snowflakecomputing.com",
+        "https://app.snowflake.com",
+        "https://app.snowflake.com/marketplace/listing/abc",
+        "https://example.com",
+        "myorg-acct.snowflake.com",
+        "myorg-acct.snowflakecomputing.cn",
+    ],
+)
+def test_what_only_looks_like_an_account_never_becomes_another_account(text):
+    assert names.snowflake_account(text) is None
 
 
 @given(TEXT | st.text("ab1._-/:", max_size=12))

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from depot_runtime.core import transaction
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.transaction import Action, Operation, Request
+from depot_core.errors import DepotError
+from depot_core.stored import requests
+from depot_core.stored.requests import Action, Operation, Request
 
 
 def request(*actions, **fields):
@@ -19,7 +19,7 @@ REFRESH = {"operation": "REFRESH"}
 def test_a_request_gives_its_actions_once_each_whatever_their_letter_case():
     event = request({**REFRESH, "table": "orders"}, {"operation": "refresh", "table": "ORDERS"}, REFRESH, version=1)
 
-    assert transaction.parse(event) == Request(
+    assert requests.parse(event) == Request(
         "sales.orders", (Action(Operation.REFRESH, "orders"), Action(Operation.REFRESH))
     )
 
@@ -27,8 +27,8 @@ def test_a_request_gives_its_actions_once_each_whatever_their_letter_case():
 @pytest.mark.parametrize(
     ("event", "words"),
     [
-        (None, "is not an object"),
-        (json.dumps(request(REFRESH)), "is not an object"),
+        (None, "is not a mapping.*a whole request is"),
+        (json.dumps(request(REFRESH)), "is not a mapping.*a whole request is"),
         ({"actions": [REFRESH]}, '"dataset" is missing'),
         (request(REFRESH, dataset=7), "7 is not text"),
         (request(), "no actions"),
@@ -36,6 +36,7 @@ def test_a_request_gives_its_actions_once_each_whatever_their_letter_case():
         (request(*[REFRESH] * 101), "the limit is 100"),
         (request(REFRESH, version=2), "reads version 1"),
         (request(REFRESH, account="other"), '"account" is not a key'),
+        (request(REFRESH, Version=1), 'did you mean "version"'),
         (request({**REFRESH, "tables": "a"}), 'did you mean "table"'),
         (request({"operation": "REFRSH"}), 'did you mean "REFRESH"'),
         (request({"operation": "DROP"}), "use one of REFRESH, STATUS"),
@@ -47,14 +48,14 @@ def test_a_request_gives_its_actions_once_each_whatever_their_letter_case():
 )
 def test_a_malformed_request_is_told_what_is_wrong(event, words):
     with pytest.raises(DepotError, match=words):
-        transaction.parse(event)
+        requests.parse(event)
 
 
 @pytest.mark.parametrize(
     ("suffix", "alias"), [("", None), (":$LATEST", None), (":dataset-1", "dataset-1"), (":3", "3")]
 )
 def test_any_qualifier_but_the_latest_version_confines_the_request(suffix, alias):
-    assert transaction.qualifier(f"arn:aws:lambda:us-east-1:123456789012:function:f{suffix}") == alias
+    assert requests.qualifier(f"arn:aws:lambda:us-east-1:123456789012:function:f{suffix}") == alias
 
 
 WORDS = st.sampled_from(["dataset", "actions", "operation", "table", "version", "REFRESH", "STATUS"]) | st.text()
@@ -69,9 +70,9 @@ ACTIONS = st.fixed_dictionaries({"operation": st.just("REFRESH") | JSON}, option
 @given(JSON | st.fixed_dictionaries({"dataset": WORDS, "actions": st.lists(ACTIONS | JSON, max_size=2)}))
 def test_any_json_gives_plain_names_or_a_short_refusal(event):
     try:
-        parsed = transaction.parse(event)
+        parsed = requests.parse(event)
     except DepotError as error:
-        refusal = json.dumps(transaction.refusal(error), ensure_ascii=False).encode()
+        refusal = json.dumps(requests.refusal(error), ensure_ascii=False).encode()
     else:
         refusal = b""
         assert all(action.table is None or action.table.replace("_", "a").isalnum() for action in parsed.actions)

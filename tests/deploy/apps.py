@@ -1,20 +1,21 @@
 """Small apps without Snowflake, and ways to look at what they left in the rig."""
 
-import json
-
 import aws_cdk as cdk
 import pyarrow as pa
 
 import depot_constructs as depot
-from tests.rig.environment import ACCOUNT, REGION
+from depot_local.environment import ACCOUNT, REGION
+from tests.faults.lake import lasting
 
 BUCKET = f"arn:aws:s3tables:{REGION}:{ACCOUNT}:bucket/depot-prod-data"
 DESTROY = cdk.RemovalPolicy.DESTROY
 
 
 class Platform:
-    def __init__(self, stack="Lake", *, environment="prod", lake_formation=False, bucket_policy=None, **location):
-        self.app = cdk.App()
+    def __init__(
+        self, stack="Lake", *, environment="prod", lake_formation=False, bucket_policy=None, app=None, **location
+    ):
+        self.app = app or cdk.App()
         self.stack = cdk.Stack(self.app, stack)
         admin = depot.LakeFormationSetup(self.stack, "LakeFormation").admin_role if lake_formation else None
         self.environment = depot.Environment(
@@ -77,7 +78,7 @@ def tables(rig, namespace):
 def parameters(rig, kind):
     pages = rig.client("ssm").get_paginator("get_parameters_by_path").paginate(Path="/depot", Recursive=True)
     found = [parameter for page in pages for parameter in page["Parameters"]]
-    return {p["Name"]: json.loads(p["Value"]) for p in found if f"/{kind}/" in p["Name"]}
+    return {p["Name"]: lasting(p["Value"]) for p in found if f"/{kind}/" in p["Name"]}
 
 
 def table_tags(rig, namespace, table):

@@ -10,10 +10,10 @@ import pytest
 from aws_cdk import aws_secretsmanager as secretsmanager
 
 import depot_constructs as depot
+from depot_adapters import aws, waiting
 from depot_cli import deployed
-from depot_runtime.adapters import aws
-from tests.rig.environment import ACCOUNT, REGION
-from tests.rig.snowflake import SnowflakeDouble
+from depot_local.environment import ACCOUNT, REGION
+from depot_local.snowflake import SnowflakeDouble
 
 BUCKET_ARN = f"arn:aws:s3tables:{REGION}:{ACCOUNT}:bucket/depot-prod-data"
 DOCS = Path(__file__).parents[2] / "docs"
@@ -26,7 +26,7 @@ def account(rig):
     with pytest.MonkeyPatch.context() as patch, SnowflakeDouble(rig, preview=True) as snowflake:
         patch.setenv("AWS_ENDPOINT_URL", rig.url)
         patch.setattr("boto3.DEFAULT_SESSION", None)
-        patch.setattr(aws, "_deadline", float("inf"))
+        patch.setattr(waiting, "_deadline", float("inf"))
         snowflake.secret_arn = snowflake.store_key()
         forget_clients()
         yield snowflake

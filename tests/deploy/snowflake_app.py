@@ -11,10 +11,10 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_secretsmanager as secretsmanager
 
 import depot_constructs as depot
-from tests.rig.environment import ACCOUNT, REGION
-from tests.rig.rig import Rig
-from tests.rig.snowflake import SnowflakeDouble
-from tests.rig.snowflake.routes import unless_missing
+from depot_local.environment import ACCOUNT, REGION
+from depot_local.rig import Rig
+from depot_local.snowflake import SnowflakeDouble
+from depot_local.snowflake.routes import unless_missing
 
 GLUE, DIRECT = depot.CatalogApi.AWS_GLUE, depot.CatalogApi.AWS_S3TABLES
 BUCKET_ARN = f"arn:aws:s3tables:{REGION}:{ACCOUNT}:bucket/depot-prod-data"
@@ -33,6 +33,8 @@ class Project:
     environment: str = "prod"
     alias: str = "sales"
     tables: tuple = ("orders",)
+    package: depot.Package | None = None
+    """In place of `tables`."""
     setup: dict | None = None
     """The arguments of a LakeFormationSetup, or None for none."""
     executor: dict = field(default_factory=dict)
@@ -101,7 +103,7 @@ class Project:
             environment=environment,
             name=self.alias,
             location=depot.S3TablesLocation(stack, "Lake", environment=environment, name="lake", **bucket),
-            package=depot.Package(name="sales", version="1.0.0", tables=tables),
+            package=self.package or depot.Package(name="sales", version="1.0.0", tables=tables),
             s3tables={"namespace_name": "sales", "snowflake": self.config, **external},
         )
         cdk.CfnOutput(stack, "Integration", value=dataset.snowflake.integration_name)

@@ -13,21 +13,23 @@ import duckdb
 import pytest
 
 import depot_constructs as depot
-from depot_runtime.adapters import ssm
-from depot_runtime.core import codec, state
+from depot_adapters.aws import ssm
+from depot_core.stored import codec, records
+from depot_local.environment import ACCOUNT
 from tests.cli.apps import HOSTILE, run, run_json
 from tests.deploy.deployment import BUCKET_ARN, account, commit, environment, forget_clients, run_examples
-from tests.rig.environment import ACCOUNT
 
 ORDERS, DATABASE, ROLE = "sales.orders", "PROD_SALES_ORDERS", "SET_UP"
 TABLE = f'{DATABASE}."sales_orders"."orders"'
 OPERATOR = f"arn:aws:iam::{ACCOUNT}:role/team/operator"
+ADMIN = f"arn:aws:iam::{ACCOUNT}:role/depot-lake-formation-admin-us-east-1"
 RIGHTS = {
     "ssm": "GetParametersByPath GetParameter",
-    "s3tables": "ListTables GetTableBucket GetTableMetadataLocation GetTableData GetNamespace ListTagsForResource",
+    "s3tables": "ListTables GetTableBucket GetTableMetadataLocation GetTableData GetNamespace ListTagsForResource "
+    "GetTableMaintenanceConfiguration",
     "lambda": "InvokeFunction",
-    "cloudformation": "DescribeStacks",
-    "iam": "GetRole ListRolePolicies GetRolePolicy",
+    "cloudformation": "DescribeStacks GetTemplate ListStackResources ListExports",
+    "iam": "GetRole ListRolePolicies GetRolePolicy ListAttachedRolePolicies GetPolicy GetPolicyVersion",
     "glue": "GetCatalog",
     "lakeformation": "GetDataLakeSettings DescribeResource ListPermissions",
 }
@@ -106,21 +108,26 @@ def test_another_engines_commit_is_stale_until_it_is_refreshed(world):
 
 
 def test_refresh_goes_in_batches_and_reports_each_table_that_it_could_not_do(world, monkeypatch):
-    monkeypatch.setattr("depot_cli.refresh.BATCH", 2)
+    monkeypatch.setattr("depot_cli.commands.refresh.BATCH", 2)
     for table in "abc":
         commit(world.rig, "odd", table)
     try:
-        code, answer = run_json("refresh", HOSTILE)
-
-        assert (code, [(r["table"], r["outcome"]) for r in answer["results"]]) == (
-            1,
-            [(t, "NOT_DISCOVERED") for t in "abc"],
-        )
         assert f"{HOSTILE} in prod" in (shown := run("status", HOSTILE).stdout)
         assert shown.count("undiscovered") == 4
+
+        world.snowflake.fail('"b" REFRESH$')
+
+        code, answer = run_json("refresh", HOSTILE)
+
+        outcomes = [("a", "OK"), ("b", "FAILED"), ("c", "OK")]
+        assert (code, [(r["table"], r["outcome"]) for r in answer["results"]]) == (1, outcomes)
     finally:
+        world.snowflake.heal()
         for table in "abc":
             world.rig.client("s3tables").delete_table(tableBucketARN=BUCKET_ARN, namespace="odd", name=table)
+    # Snowflake still lists the dropped tables, which says nothing about its access.
+    assert run("doctor").exit_code == 0
+    world.snowflake.discover()
     assert "1/1" in run("refresh", ORDERS, env={"FORCE_COLOR": "1", "TERM": "xterm"}).stderr
     assert 'Fix: did you mean "orders"?' in run("refresh", ORDERS, "order").stdout
     assert run("refresh", ORDERS, 'a"; DROP').exit_code == run("refresh", "nothing").exit_code == 2
@@ -163,8 +170,9 @@ def test_doctor_finds_every_link_sound_after_a_deploy_and_only_reads(world):
     result = run("doctor")
 
     assert result.exit_code == 0, result.output
-    links = "stack, pin, namespace, tags, login, role, lake-formation, integration, access, database, grants, refresh"
-    assert result.stdout.count(f"  ok: {links}\n") == 2
+    links = "login, role, lake-formation, integration, access, database, grants, refresh"
+    assert f"  ok: stack, pin, namespace, tags, {links}\n" in result.stdout
+    assert f"  ok: stack, pin, namespace, tags, tables, maintenance, grantees, {links}\n" in result.stdout
     verbs = {re.match(r"[\w-]+:([A-Z][a-z]+)", call.action)[1] for call in world.rig.calls()[calls:]}
     assert verbs <= {"Get", "List", "Describe", "Load", "Invoke"}
     assert {text.split()[0] for text in world.snowflake.statements[statements:]} == {"SHOW", "DESC", "SELECT"}
@@ -187,7 +195,7 @@ def parameter(world, name, value):
 
 
 def record_name(world, alias=ORDERS):
-    return state.record_name("prod", world.records[alias].declaration.dataset.dataset_id)
+    return records.record_name("prod", world.records[alias].declaration.dataset.dataset_id)
 
 
 @contextmanager
@@ -233,7 +241,7 @@ def no_policy(world):
 
 @contextmanager
 def no_lake_grant(world):
-    admin = world.rig.client("lakeformation", role=f"arn:aws:iam::{ACCOUNT}:role/depot-lake-formation-admin-us-east-1")
+    admin = world.rig.client("lakeformation", role=ADMIN)
     catalog = f"{ACCOUNT}:s3tablescatalog/depot-prod-data"
     grant = {
         "Principal": {"DataLakePrincipalIdentifier": world.role_arn},
@@ -274,7 +282,7 @@ def without(world, kind, name):
     return attribute(world.snowflake, kind, {key: value for key, value in objects.items() if key != name})
 
 
-PIN = state.pin_name("prod", ORDERS)
+PIN = records.pin_name("prod", ORDERS)
 BREAKS = {
     "pin gone": (lambda w: parameter(w, PIN, None), {"pin"}, "is missing"),
     "pin damaged": (lambda w: parameter(w, PIN, "junk"), {"pin"}, "is damaged"),
@@ -345,7 +353,7 @@ def test_the_sql_that_doctor_gives_mends_the_drift(world, drift, link):
 def test_an_alias_in_two_environments_must_be_told_apart(world):
     record = world.records[ORDERS]
     dataset = replace(record.declaration.dataset, environment="dev")
-    name = state.record_name("dev", dataset.dataset_id)
+    name = records.record_name("dev", dataset.dataset_id)
     twin = replace(record, declaration=replace(record.declaration, dataset=dataset, snowflake=None))
 
     with parameter(world, name, codec.dumps(twin)):
@@ -360,7 +368,7 @@ def test_an_alias_in_two_environments_must_be_told_apart(world):
 def test_a_link_that_the_user_may_not_read_is_called_neither_sound_nor_broken(world):
     world.rig.fail("s3tables:ListTagsForResource", "AccessDeniedException", status=403)
 
-    with lake_settings(world, DataLakeAdmins=[]):
+    with lake_settings(world, DataLakeAdmins=[{"DataLakePrincipalIdentifier": ADMIN}]):
         result = run("doctor", ORDERS)
 
     assert result.exit_code == 2

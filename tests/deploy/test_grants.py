@@ -7,8 +7,9 @@ from botocore.exceptions import ClientError
 from pyiceberg.exceptions import ForbiddenError
 
 import depot_constructs as depot
+from depot_local.environment import ACCOUNT
 from tests.deploy.apps import BUCKET, Platform, count_rows, deployed, package, tables, write_row
-from tests.rig.environment import ACCOUNT
+from tests.faults.permissions import make_roles
 
 READER, WRITER, OWNER = (f"arn:aws:iam::{ACCOUNT}:role/{name}" for name in ("reader", "writer", "owner"))
 
@@ -89,4 +90,40 @@ def test_lake_formation_grants_follow_the_code_from_another_stack(rig):
     }
 
     deployed(rig, app(read=[], write=[]))
+    assert lake_formation_grants(rig) == set()
+
+
+def test_two_apps_that_import_one_role_leave_each_others_rights_alone(rig):
+    def app(environment):
+        platform = Platform(environment.title(), environment=environment)
+        platform.dataset().grant_read(iam.Role.from_role_name(platform.stack, "Analysts", "reader"))
+        return platform.app
+
+    def opens(environment):
+        return rig.client("s3tables", READER).get_table_bucket(tableBucketARN=BUCKET.replace("prod", environment))
+
+    make_roles(rig, "reader")
+    deployed(rig, app("prod"))
+    deployed(rig, dev := app("dev"))
+    assert opens("prod")
+    assert opens("dev")
+
+    assert rig.destroy(dev).ok
+    assert opens("prod")
+
+
+def test_a_grant_to_a_role_in_an_earlier_stack_is_made_and_removed_in_one_deploy_each(rig):
+    def app(*, grant):
+        platform = Platform(lake_formation=True)
+        roles, team = (cdk.Stack(platform.app, name) for name in ("Roles", "Team"))
+        reader, orders = role(roles, "reader"), platform.dataset(scope=team)
+        if grant:
+            orders.grant_read(reader)
+        team.add_stack_dependency(roles)
+        return platform.app
+
+    deployed(rig, app(grant=True))
+    assert (READER, "Table", "orders", "SELECT") in lake_formation_grants(rig)
+
+    deployed(rig, app(grant=False))
     assert lake_formation_grants(rig) == set()

@@ -90,6 +90,20 @@ def test_a_switch_to_external_never_loses_a_table(rig):
     assert (count_rows(rig, "orders.lines"), parameters(rig, "pins")) == (1, {})
 
 
+def test_a_destroyed_stack_comes_back_as_its_refusal_says_and_is_guarded_again(rig):
+    lines = package(lines={"id": "long"})
+    deployed(rig, one_dataset(package=lines))
+    write_row(rig, "orders.lines")
+    assert rig.destroy(one_dataset()).ok
+
+    refused(rig, one_dataset(package=lines), 'namespace_management="ADOPTED"', f'table_bucket_arn="{BUCKET}"')
+    adopted = {"s3tables": {"namespace_management": "ADOPTED"}, "platform": {"table_bucket_arn": BUCKET}}
+    deployed(rig, one_dataset(package=package(lines={"id": "long"}, returns={"id": "long"}), **adopted))
+    refused(rig, one_dataset(name="sales", **adopted), '"orders" to "sales"')
+
+    assert (tables(rig, "orders"), count_rows(rig, "orders.lines")) == (["lines", "returns"], 1)
+
+
 def test_an_old_namespace_follows_its_deployed_policy_when_its_dataset_leaves_it(rig):
     before = Platform()
     before.dataset("Kept", "kept")

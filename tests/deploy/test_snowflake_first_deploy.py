@@ -7,7 +7,6 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, Encoding, NoEncryption, PrivateFormat
 
 from tests.deploy.snowflake_app import (
-    BUCKET_ARN,
     DATABASE,
     GLUE,
     ORDERS,
@@ -73,35 +72,34 @@ def test_an_account_that_is_not_ready_is_refused_before_anything_is_made(rig, sn
     rival.is_refused(fix="set another database_name", cause="belongs to stack Data")
 
 
-def test_after_a_late_failure_the_retained_bucket_can_be_deleted_or_adopted(rig, snowflake):
+def test_a_late_failure_leaves_nothing_that_stops_a_retry(rig, snowflake):
     project = Project(rig, snowflake, config={"reader_roles": ["ANALYST"]})
     advice = '"Retrying a first deploy"'
 
-    def only_an_empty_namespace_is_left():
-        assert tables(rig) == {"depot-prod-data": {"sales": {}}}
+    def nothing_is_left():
+        assert tables(rig) == {}
         assert (snowflake.integrations, snowflake.databases, lake_grants(rig)) == ({}, {}, [])
-        assert rig.client("ssm").get_parameters_by_path(Path="/depot", Recursive=True)["Parameters"] == []
+        stored = rig.client("ssm").get_parameters_by_path(Path="/depot", Recursive=True)["Parameters"]
+        assert [each["Name"] for each in stored] == ["/depot/_buckets/depot-prod-data"]
 
     snowflake.verify_failures = math.inf
     assert advice in explains(project.rolls_back(), fix=f"must trust {snowflake.iam_user_arn}", cause="sts:AssumeRole")
-    only_an_empty_namespace_is_left()
+    nothing_is_left()
 
-    rig.client("s3tables").delete_namespace(tableBucketARN=BUCKET_ARN, namespace="sales")
-    rig.client("s3tables").delete_table_bucket(tableBucketARN=BUCKET_ARN)
     snowflake.verify_failures, snowflake.vending_broken = 0, True
     on_glue = project.but(route=GLUE, setup={})
     assert advice in explains(on_glue.rolls_back(), fix="grant_all_for_reading=True", cause="vends no credentials")
-    only_an_empty_namespace_is_left()
+    nothing_is_left()
 
     snowflake.heal()
     snowflake.go_unreachable(at="LINKED_CATALOG")
-    adopting = on_glue.but(adopts=True).with_executor(grant_all_for_reading=True)
-    explains(adopting.rolls_back(), fix="route to Snowflake", cause="cannot be reached")
+    last = on_glue.with_executor(grant_all_for_reading=True)
+    explains(last.rolls_back(), fix="route to Snowflake", cause="cannot be reached")
     stranded = only_integration(snowflake)
     assert stranded.name in rig.logs().partition("may be left in Snowflake")[2]
 
     snowflake.heal()
-    adopting.deploys()
+    last.deploys()
     assert (only_integration(snowflake).name, snowflake.readable("ANALYST")) == (stranded.name, {ORDERS})
     assert ("Table", "ALL") in lake_grants(rig)
     assert not snowflake.catalog.accepts_commits(only_integration(snowflake), "sales", "orders")

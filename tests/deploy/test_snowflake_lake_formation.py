@@ -5,8 +5,8 @@ import json
 import pytest
 from botocore.exceptions import ClientError
 
+from depot_local.environment import ACCOUNT, REGION
 from tests.deploy.snowflake_app import GLUE, ORDERS, Project, lake_formation
-from tests.rig.environment import ACCOUNT, REGION
 
 ALL_BUCKETS = f"arn:aws:s3tables:{REGION}:{ACCOUNT}:bucket/*"
 DEPOT_ADMIN = f"arn:aws:iam::{ACCOUNT}:role/depot-lake-formation-admin-{REGION}"

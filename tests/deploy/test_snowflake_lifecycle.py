@@ -5,6 +5,7 @@ import json
 import pytest
 from pyiceberg.exceptions import ForbiddenError
 
+from depot_local.snowflake import SqlError
 from tests.deploy.snowflake_app import (
     BUCKET_ARN,
     DATABASE,
@@ -18,7 +19,6 @@ from tests.deploy.snowflake_app import (
     row_count,
     write_row,
 )
-from tests.rig.snowflake import SqlError
 
 AWKWARD_ALIAS = "Zoë's \"größte\" 売上 \\' $$; --\\"
 CACHE = "ICEBERG_METADATA_CACHE_SECONDS"

@@ -55,7 +55,7 @@ def test_objects_that_are_not_the_executors_are_refused_with_the_sql_that_mends_
     changed = project.with_config(refresh_interval_seconds=600)
 
     snowflake.sql(f"ALTER CATALOG INTEGRATION {integration.name} SET COMMENT = 'mine'", role=snowflake.role)
-    fix = changed.is_refused(fix="drop that integration", cause="exists and is not Depot's")
+    fix = changed.is_refused(fix="set adopt", cause="exists and is not Depot's")
     snowflake.sql(sql_in(fix), role=snowflake.role)
 
     snowflake.sql(f"""

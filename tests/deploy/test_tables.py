@@ -47,7 +47,6 @@ def test_two_engines_keep_their_rows_while_the_package_evolves(rig):
         one_dataset(package=package(added={"id": "long"}, lines={"id": "string"})),
         '"lines"',
         '"id"',
-        "Retrying a first deploy",
     )
     assert tables(rig, "orders") == ["lines"]
     deployed(rig, one_dataset(package=first))
@@ -97,21 +96,14 @@ def test_data_is_dropped_only_with_destroy_and_auto_delete_tables(rig):
     assert rig.destroy(app()).ok
     assert (buckets(rig), parameters(rig, "datasets")) == ([], {})
 
+    refused(rig, app(), "transitional state")
+    rig.let_pass(600)
     deployed(rig, app())
     write_row(rig, "orders.lines")
     result = rig.destroy(app(auto_delete_tables=True))  # Only the deployed template counts.
     assert result.status == "DELETE_FAILED"
     assert "may have data: lines" in result.reason
     assert (tables(rig, "orders"), count_rows(rig, "orders.lines")) == (["lines"], 1)
-
-
-def test_a_first_deploy_that_rolls_back_can_leave_nothing(rig):
-    policy = cdk.RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
-    options = {"removal_policy": policy, "platform": {"bucket_policy": policy}, "package": package(a={"id": "long"})}
-
-    refused(rig, one_dataset(fail=True, **options))
-
-    assert (buckets(rig), parameters(rig, "pins"), parameters(rig, "datasets")) == ([], {}, {})
 
 
 def test_a_dataset_moves_to_another_stack_as_external(rig):
@@ -121,7 +113,7 @@ def test_a_dataset_moves_to_another_stack_as_external(rig):
 
     deployed(rig, one_dataset(package=package(lines={"id": "long"})))
     write_row(rig, "orders.lines")
-    refused(rig, team(), "Fix: remove it from Lake under RETAIN")
+    refused(rig, team(), "Fix: deploy it with hand_over=True in Lake")
     deployed(rig, Platform().app)
 
     wider = package(lines={"id": "long", "note": "string"})

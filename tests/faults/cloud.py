@@ -20,7 +20,7 @@ from botocore.client import BaseClient
 from botocore.exceptions import ClientError, ReadTimeoutError
 from requests.adapters import HTTPAdapter
 
-from depot_runtime.adapters import aws, iceberg
+from depot_adapters import aws, waiting
 from depot_runtime.handlers.resource import ResourceFailed
 from tests.faults.stack import Killed, Stack
 from tests.handlers.snowflake_stack import checked
@@ -81,7 +81,7 @@ class Cloud:
             raise connector.errors.ProgrammingError(msg="Staged by the test.", errno=603)
 
         self._intercept(connector, "connect", lambda: "snowflake:login", failure)
-        self._intercept(SnowflakeCursor, "execute", lambda _, text: f"snowflake:{text[:50]}", failure)
+        self._intercept(SnowflakeCursor, "execute", lambda _, text, **options: f"snowflake:{text[:50]}", failure)
 
     def reset(self):
         self.rig.reset()
@@ -119,7 +119,7 @@ class Cloud:
             raise
         finally:
             self._serving, self._dead = outer, False
-            aws.set_deadline(float("inf"))
+            waiting.set_deadline(float("inf"))
             assert self.clock.now - started < 840
             assert RESPONSE_URL not in output.getvalue()
             self.logs += map(json.loads, output.getvalue().splitlines())
@@ -163,11 +163,15 @@ class Cloud:
         return None
 
     def _describe_stack(self, name, _client, _operation, request):
+        if name == "cloudformation:DescribeStackEvents" and (events := self.stacks[request["StackName"]].events):
+            return {"StackEvents": events[::-1]}
         if name != "cloudformation:DescribeStacks":
             return None
-        if (stack := self.stacks.get(request["StackName"])) is None:
+        by_name = {each.id.split("/")[1]: each for each in self.stacks.values()}
+        if (stack := (self.stacks | by_name).get(request["StackName"])) is None:
             raise client_error("ValidationError", message=f"Stack with id {request['StackName']} does not exist")
-        return {"Stacks": [{"StackStatus": stack.status, **({"ParentId": stack.parent.id} if stack.parent else {})}]}
+        parent = {"ParentId": stack.parent.id} if stack.parent else {}
+        return {"Stacks": [{"StackStatus": stack.status, "LastUpdatedTime": stack.deploys, **parent, **stack.options}]}
 
 
 def _aws_call(client, operation, _request):
@@ -194,9 +198,8 @@ def _iceberg_failure(fault, _adapter, request):
 @pytest.fixture
 def clock(monkeypatch):
     clock = Clock()
-    for module in (aws, iceberg):
-        monkeypatch.setattr(module, "time", clock)
-    monkeypatch.setattr(aws, "_deadline", float("inf"))
+    monkeypatch.setattr(waiting, "time", clock)
+    monkeypatch.setattr(waiting, "_deadline", float("inf"))
     return clock
 
 

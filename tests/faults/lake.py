@@ -9,11 +9,20 @@ from pyiceberg.table.snapshots import Operation, Snapshot, Summary
 from pyiceberg.table.update import AddSnapshotUpdate, SetSnapshotRefUpdate
 from pyiceberg.types import LongType, NestedField
 
-from depot_runtime.core import names, state, tags
-from depot_runtime.core.payloads import Declaration, Identity, NamespaceManagement, Removal, TablesProperties
-from depot_runtime.core.tables.spec import TableSpec
+from depot_core import tags
+from depot_core.stored import ids, records
+from depot_core.stored.properties import (
+    RELEASE,
+    Declaration,
+    GuardProperties,
+    Identity,
+    NamespaceManagement,
+    Removal,
+    TablesProperties,
+)
+from depot_core.tables.spec import TableSpec
+from depot_local.environment import ACCOUNT, REGION
 from tests.faults.stack import Namespace
-from tests.rig.environment import ACCOUNT, REGION
 
 DESTROY = {"removal": Removal.DESTROY}
 CONSENT = {"removal": Removal.DESTROY, "auto_delete": True}
@@ -35,32 +44,43 @@ class Dataset:
     bucket: str = "lake"
     environment: str = "prod"
     external: bool = False
+    adopted: bool = False
+    """It counts only if the dataset is not `external`."""
     removal: Removal = Removal.RETAIN
     auto_delete: bool = False
     tables: tuple[str, ...] = ()
     tags: tuple[tuple[str, str], ...] = ()
+    release: int | None = RELEASE
+    hand_over: bool = False
+    integration: str | None = None
 
     @property
     def identity(self):
         place = {"bucket": self.bucket, "bucket_arn": bucket_arn(self.bucket), "namespace": self.namespace}
-        return Identity(environment=self.environment, alias=self.alias, **place)
+        return Identity(environment=self.environment, alias=self.alias, integration=self.integration, **place)
+
+    @property
+    def managed(self):
+        return not (self.external or self.adopted)
 
     @property
     def pin_name(self):
-        return state.pin_name(self.environment, self.alias)
+        return records.pin_name(self.environment, self.alias)
 
     @property
     def record_name(self):
-        return state.record_name(self.environment, self.identity.dataset_id)
+        return records.record_name(self.environment, self.identity.dataset_id)
 
     def properties(self, namesakes=()):
         declaration = Declaration(
             dataset=self.identity,
             path=self.path,
-            management=NamespaceManagement.EXTERNAL if self.external else NamespaceManagement.MANAGED,
-            removal=None if self.external else self.removal,
-            auto_delete_tables=self.auto_delete and not self.external,
+            management=NamespaceManagement("EXTERNAL" if self.external else "ADOPTED" if self.adopted else "MANAGED"),
+            removal=self.removal if self.managed else None,
+            auto_delete_tables=self.auto_delete and self.managed,
             tags=dict(self.tags) | tags.cost_tags(self.identity, "lake"),
+            release=self.release,
+            hand_over=self.hand_over or None,
         )
         return TablesProperties(declaration=declaration, tables=self.tables, namesakes=tuple(namesakes))
 
@@ -70,16 +90,31 @@ def template(*datasets):
     for each in datasets:
         dataset_id = each.identity.dataset_id
         namesakes = [other.identity.dataset_id for other in datasets if other != each and other.alias == each.alias]
-        found[f"DepotTables{dataset_id}"] = each.properties(sorted(namesakes) if each.external else ())
+        found[f"DepotTables{dataset_id}"] = each.properties(() if each.managed else sorted(namesakes))
         if not each.external:
-            found[f"DepotGuard{names.digest(each.path)}"] = each.identity
+            found[ids.guards_logical_id(each.path)] = GuardProperties(
+                **vars(each.identity) | {"integration": None},
+                adopted=each.adopted or None,
+                hand_over=each.hand_over or None,
+            )
+        if each.managed:
             found[f"DepotNamespace{dataset_id}"] = Namespace(bucket_arn(each.bucket), each.namespace, each.removal)
     return found
 
 
-def parameters(rig):
-    pages = rig.client("ssm").get_paginator("get_parameters_by_path").paginate(Path=state.ROOT, Recursive=True)
-    return {each["Name"]: json.loads(each["Value"]) for each in pages.search("Parameters")}
+def lasting(stored):
+    """A pin's MadeBy and a record's FreedIn count only during the deploy that wrote them."""
+    return {key: value for key, value in json.loads(stored).items() if key not in ("MadeBy", "FreedIn")}
+
+
+def parameters(rig, *, notes=False):
+    """Pins and records, or else the notes for rollbacks."""
+    pages = rig.client("ssm").get_paginator("get_parameters_by_path").paginate(Path=records.ROOT, Recursive=True)
+    return {
+        each["Name"]: lasting(each["Value"])
+        for each in pages.search("Parameters")
+        if ("/undo/" in each["Name"]) is notes
+    }
 
 
 def follow_fix(rig, reason):
@@ -118,6 +153,12 @@ class Bucket:
         main = SetSnapshotRefUpdate(ref_name="main", type="branch", snapshot_id=number)
         self.engine.commit_table(target, (), (AddSnapshotUpdate(snapshot=snapshot), main))
 
+    def keep_snapshots(self, namespace, name, hours):
+        job = "icebergSnapshotManagement"
+        value = {"status": "enabled", "settings": {job: {"maxSnapshotAgeHours": hours, "minSnapshotsToKeep": 1}}}
+        address = {"tableBucketARN": self.arn, "namespace": namespace, "name": name}
+        self._client.put_table_maintenance_configuration(**address, type=job, value=value)
+
     def namespaces(self):
         return {each["namespace"][0] for each in self._client.list_namespaces(tableBucketARN=self.arn)["namespaces"]}
 
@@ -137,6 +178,7 @@ class Bucket:
             address = {"tableBucketARN": self.arn, "namespace": namespace, "name": short}
             found[f"{name} writes"] = len(loaded.snapshots())
             found[f"{name} columns"] = loaded.schema().column_names
+            found[f"{name} layout"] = str(loaded.spec()), str(loaded.sort_order()), loaded.properties.get("owner")
             found[f"{name} tags"] = self._client.list_tags_for_resource(resourceArn=arn)["tags"]
             found[f"{name} upkeep"] = self._client.get_table_maintenance_configuration(**address)["configuration"]
         return found

@@ -3,10 +3,11 @@
 import json
 from contextlib import suppress
 
-from depot_runtime.core import lake_setup, names
-from depot_runtime.core.payloads import GrantProperties, LakeFormationProperties
+from depot_core.access import lake_setup
+from depot_core.locations.s3tables import GLUE_CATALOG
+from depot_core.stored.properties import GrantProperties, LakeFormationProperties
+from depot_local.environment import ACCOUNT
 from tests.faults.lake import Bucket, bucket_arn
-from tests.rig.environment import ACCOUNT
 
 BUCKETS = bucket_arn("*")
 _EVERYONE = [{"Principal": {"DataLakePrincipalIdentifier": "IAM_ALLOWED_PRINCIPALS"}, "Permissions": ["ALL"]}]
@@ -44,7 +45,7 @@ def untouched(rig):
 def _make_catalog(rig, defaults):
     catalog = {"Description": "Made by hand", "FederatedCatalog": lake_setup.federation(BUCKETS)}
     catalog |= dict.fromkeys(lake_setup.DEFAULT_PERMISSIONS, defaults)
-    rig.client("glue").create_catalog(Name=names.GLUE_CATALOG, CatalogInput=catalog)
+    rig.client("glue").create_catalog(Name=GLUE_CATALOG, CatalogInput=catalog)
 
 
 def in_iam_mode(rig):
@@ -81,7 +82,7 @@ def ready_for_grants(rig, *namespaces):
 
 
 def grant_by_hand(rig, principal, namespace, *permissions):
-    tables = {"CatalogId": names.glue_catalog_id(ACCOUNT, "lake"), "DatabaseName": namespace, "TableWildcard": {}}
+    tables = {"CatalogId": f"{ACCOUNT}:{GLUE_CATALOG}/lake", "DatabaseName": namespace, "TableWildcard": {}}
     rig.client("lakeformation", role("admin")).grant_permissions(
         Principal={"DataLakePrincipalIdentifier": role(principal)}, Resource={"Table": tables}, Permissions=permissions
     )
@@ -107,6 +108,6 @@ def account(rig):
         found["role"] = registration["RoleArn"].rpartition("/")[2]
         found["registration"] = {key: registration[key] for key in ("WithFederation", "HybridAccessEnabled")}
     with suppress(glue.exceptions.EntityNotFoundException):
-        found["catalog"] = lake_setup.catalog_input(glue.get_catalog(CatalogId=names.GLUE_CATALOG)["Catalog"])
+        found["catalog"] = lake_setup.catalog_input(glue.get_catalog(CatalogId=GLUE_CATALOG)["Catalog"])
         found["vends"] = found["catalog"].pop("AllowFullTableExternalDataAccess", None)
     return found

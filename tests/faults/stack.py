@@ -8,11 +8,28 @@ from importlib import import_module
 
 from botocore.exceptions import ClientError
 
-from depot_runtime.core import codec, payloads
-from depot_runtime.core.payloads import Removal
+from depot_core.stored import codec
+from depot_core.stored.properties import (
+    BUCKET_TYPE,
+    GRANT_TYPE,
+    GUARD_TYPE,
+    INTEGRATION_TYPE,
+    LAKE_FORMATION_TYPE,
+    PREFLIGHT_TYPE,
+    TABLES_TYPE,
+    BucketProperties,
+    GrantProperties,
+    GuardProperties,
+    Identity,
+    IntegrationProperties,
+    LakeFormationProperties,
+    PreflightProperties,
+    Removal,
+    TablesProperties,
+)
+from depot_local.environment import ACCOUNT, REGION
 from depot_runtime.handlers.resource import ResourceFailed
 from tests.handlers.snowflake_stack import as_sent
-from tests.rig.environment import ACCOUNT, REGION
 
 INVENTED_ID = "depot-data-Logical-1A2B3C4D5E6F"
 """What a Create that never answered is deleted under. It starts with the stack's name, which may look like Depot's."""
@@ -30,14 +47,16 @@ class Namespace:
 
 
 # In the order in which they depend on each other.
-_KINDS = {
-    payloads.LakeFormationProperties: (payloads.LAKE_FORMATION_TYPE, "lake_formation"),
-    payloads.Identity: (payloads.GUARD_TYPE, "guard"),
-    payloads.PreflightProperties: (payloads.PREFLIGHT_TYPE, "snowflake"),
+KINDS = {
+    LakeFormationProperties: (LAKE_FORMATION_TYPE, "lake_formation"),
+    BucketProperties: (BUCKET_TYPE, "guard"),
+    Identity: (GUARD_TYPE, "guard"),
+    GuardProperties: (GUARD_TYPE, "guard"),
+    PreflightProperties: (PREFLIGHT_TYPE, "snowflake"),
     Namespace: None,
-    payloads.TablesProperties: (payloads.TABLES_TYPE, "tables"),
-    payloads.IntegrationProperties: (payloads.INTEGRATION_TYPE, "snowflake"),
-    payloads.GrantProperties: (payloads.GRANT_TYPE, "grant"),
+    TablesProperties: (TABLES_TYPE, "tables"),
+    IntegrationProperties: (INTEGRATION_TYPE, "snowflake"),
+    GrantProperties: (GRANT_TYPE, "grant"),
 }
 
 
@@ -49,7 +68,7 @@ class Deployed:
 
 
 def _in_order(resources):
-    return sorted(resources, key=lambda resource: list(_KINDS).index(type(resource.properties)))
+    return sorted(resources, key=lambda resource: list(KINDS).index(type(resource.properties)))
 
 
 class Stack:
@@ -57,14 +76,17 @@ class Stack:
         self._cloud, self.parent = cloud, None
         self.id = f"arn:aws:cloudformation:{REGION}:{ACCOUNT}:stack/{name}/{serial}"
         self.status, self.resources = "CREATE_COMPLETE", {}
+        self.deploys = 0
         self.ignored = []
         """The reasons of the Deletes that failed in a cleanup."""
+        self.options, self.events = {}, []
+        """More of what DescribeStacks says, and what DescribeStackEvents does, oldest first."""
         self.replays = False
         """Whether an event whose function is killed is sent again. If not, it counts as cancelled."""
 
     def send(self, kind, logical_id, properties, *, id=None, old=None, **raw):
         """One event, under the present status. Returns the physical id."""
-        type_name, module = _KINDS[type(properties)]
+        type_name, module = KINDS[type(properties)]
         event = {
             "RequestType": kind,
             "ResourceType": type_name,
@@ -78,10 +100,11 @@ class Stack:
         handler = import_module(f"depot_runtime.handlers.{module}").handler
         return self._cloud.invoke(handler, event)["PhysicalResourceId"]
 
-    def deploy(self, template, *, then_fail=False):
+    def deploy(self, template, *, then_fail=False, repair=False):
         """None, or the reason for which it rolled back. A rollback that fails raises, as it would wedge the stack."""
         self.status, self._touched = "UPDATE_IN_PROGRESS", []
-        reason = self._advance(template) or ("a later resource failed" if then_fail else None)
+        self.deploys += 1
+        reason = self._advance(template, repair) or ("a later resource failed" if then_fail else None)
         if reason:
             self.calls_before_rollback = len(self._cloud.calls)
             self.roll_back()
@@ -106,10 +129,10 @@ class Stack:
         self.status = "DELETE_COMPLETE"
         return None
 
-    def _advance(self, template):
+    def _advance(self, template, repair):
         for new in _in_order(Deployed(name, properties, None) for name, properties in template.items()):
             old = self.resources.get(new.logical_id)
-            if old and old.properties == new.properties:
+            if old and old.properties == new.properties and not repair:
                 continue
             id, reason = self._change(new, old)
             if id:

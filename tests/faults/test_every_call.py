@@ -5,15 +5,17 @@ from functools import cache
 
 import pytest
 
-from depot_runtime.adapters import cloudformation
-from depot_runtime.adapters.snowflake import key
-from depot_runtime.core.payloads import Access, CatalogApi, PreflightDataset, PreflightProperties
-from tests.faults import permissions
+from depot_adapters.aws import cloudformation
+from depot_adapters.snowflake import key
+from depot_core.stored.properties import Access, CatalogApi, PreflightDataset, PreflightProperties
+from depot_core.tables import retired
+from depot_local.snowflake import SnowflakeDouble
+from tests.faults import packages, permissions
 from tests.faults.lake import CONSENT, DESTROY, Bucket, Dataset, parameters, table, template
+from tests.faults.packages import lake, package
 from tests.faults.permissions import grant, setup
 from tests.faults.sweep import Change, Sweep
 from tests.handlers import snowflake_stack
-from tests.rig.snowflake import SnowflakeDouble
 
 
 def each(changes):
@@ -62,6 +64,10 @@ def write_orders(bucket):
     bucket.write("sales", "orders")
 
 
+def keep_a_year(bucket):
+    bucket.keep_snapshots("sales", "orders", 8760)
+
+
 ORDERS = (table("orders"),)
 WIDER = (table("orders", {"id": "long", "note": "string"}),)
 
@@ -77,6 +83,12 @@ WIDER = (table("orders", {"id": "long", "note": "string"}),)
             write_orders,
         ),
         "evolve": Change(unguarded(tables=ORDERS), unguarded(tables=WIDER), Bucket, stays=("sales.orders columns",)),
+        "overwrite what was set by hand": Change(
+            unguarded(tables=ORDERS),
+            unguarded(tables=(table("orders", max_snapshot_age_hours=48),)),
+            Bucket,
+            keep_a_year,
+        ),
         "replace": Change(unguarded(external=True), unguarded(external=True, environment="live"), someone_elses),
         "delete, retained": Change(unguarded(tables=ORDERS), {}, Bucket, write_orders),
         "delete, unused": Change(unguarded(tables=ORDERS, **DESTROY), {}, Bucket),
@@ -85,6 +97,47 @@ WIDER = (table("orders", {"id": "long", "note": "string"}),)
 )
 def test_the_tables_resource_survives_any_failure(cloud, sweep, change):
     assert sweep(change, lambda bucket: bucket.contents() | parameters(cloud.rig))["ssm"]
+
+
+def declared(**held):
+    return {name: each for name, each in lake(DESTROY, **held).items() if "Guard" not in name}
+
+
+def retire_a_table(bucket):
+    namespace = retired.namespace(SALES.dataset_id)
+    bucket.make_namespace(namespace)
+    bucket.make_table(namespace, "t_r1")
+    bucket.write(namespace, "t_r1")
+
+
+def write_a_row(bucket):
+    bucket.write("sales", "t")
+
+
+NOTES, RETIRES = package(packages.table("t", {"id": "long", "note": "string"})), package(retired=["t"])
+RENAMES = packages.table(
+    "u", {"key": "long"}, renamed_from="t", renamed_columns={"id": "key"}, dropped_columns=["note"]
+)
+TAKES = package(packages.table("t", {"id": "long", "note": "string"}, renamed_from="sales.t"))
+
+
+@each(
+    {
+        "rename and drop": Change(declared(sales=NOTES), declared(sales=package(RENAMES)), Bucket, write_a_row),
+        "retire": Change(declared(sales=NOTES), declared(sales=RETIRES), Bucket, write_a_row),
+        "split": Change(
+            declared(sales=NOTES), declared(sales=package(released=["t"]), care=TAKES), Bucket, write_a_row
+        ),
+        "restore": Change(
+            declared(sales=RETIRES),
+            declared(sales=package(packages.table("t", {"id": "long"}))),
+            Bucket,
+            retire_a_table,
+        ),
+    }
+)
+def test_a_declared_change_survives_any_failure(cloud, sweep, change):
+    assert sweep(change, lambda bucket: bucket.contents() | parameters(cloud.rig))["s3tables"]
 
 
 def with_grants_by_hand(rig):
@@ -153,7 +206,7 @@ def integration(**settings):
     }
 )
 def test_the_snowflake_resources_survive_any_failure(cloud, sweep, change, monkeypatch):
-    is_rolling_back = cloudformation.is_rolling_back
+    operation = cloudformation.operation
     monkeypatch.setattr(key, "parse", cache(key.parse))
     cloud.intercept_snowflake()
 
@@ -164,7 +217,7 @@ def test_the_snowflake_resources_survive_any_failure(cloud, sweep, change, monke
         account = snowflake_stack.Account(rig, snowflake, monkeypatch)
         if any(each.lake_formation_admin for each in (change.before | change.after).values()):
             account.set_up_lake()
-        monkeypatch.setattr(cloudformation, "is_rolling_back", is_rolling_back)
+        monkeypatch.setattr(cloudformation, "operation", operation)
         return account
 
     with SnowflakeDouble() as snowflake:

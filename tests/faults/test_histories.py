@@ -1,4 +1,4 @@
-"""Random histories of one stack: no write is lost without consent, and no guarded namespace is renamed.
+"""Random histories, with moves: no write is lost without consent, and no guarded namespace is renamed.
 
 For a long run: DEPOT_HISTORIES=500 pytest tests/faults/test_histories.py
 """
@@ -12,7 +12,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from depot_runtime.core.payloads import Removal
+from depot_core.stored.properties import Removal
 from tests.faults.cloud import FAILED_LATE, KILLED, REFUSED, UNANSWERED
 from tests.faults.lake import CONSENT, Bucket, Dataset, parameters, table, template
 
@@ -24,6 +24,7 @@ CHOICES = {
     "bucket": ["lake", "pond"],
     "environment": ["prod", "live"],
     "external": [False, True],
+    "adopted": [False, True],
     "tables": [(), (table("orders"),)],
     "tags": [(), (("team", "a"),)],
 }
@@ -71,10 +72,10 @@ class Histories(RuleBasedStateMachine):
         self.write(0)
         self.write(1)
 
-    @rule(dataset=DATASETS, adopt=st.booleans(), mishap=MISHAPS)
-    def add(self, dataset, adopt, mishap):
+    @rule(dataset=DATASETS, mode=st.sampled_from([None, "external", "adopted"]), mishap=MISHAPS)
+    def add(self, dataset, mode, mishap):
         """It takes the place of any dataset with its path, alias or namespace."""
-        new = replace(dataset, external=adopt and dataset.namespace in self.buckets["lake"].namespaces())
+        new = replace(dataset, **{mode: dataset.namespace in self.buckets["lake"].namespaces()} if mode else {})
         self.deploy([each for each in self.deployed if synthesizes([each, new])] + [new], mishap)
 
     @rule(
@@ -104,6 +105,27 @@ class Histories(RuleBasedStateMachine):
         self.change(pick, {"external": True, "namespace": namespace}, mishap)
 
     @rule(pick=PICK, mishap=MISHAPS)
+    def adopt(self, pick, mishap):
+        self.change(pick, {"external": False, "adopted": True}, mishap)
+
+    @rule(claims_first=st.booleans(), mishaps=st.tuples(MISHAPS, MISHAPS, MISHAPS))
+    def hand_over(self, claims_first, mishaps):
+        """Every dataset moves to a new stack. After the first, each deploy that fails is tried again."""
+        free = [replace(each, hand_over=True, removal=Removal.RETAIN, auto_delete=False) for each in self.deployed]
+        if not free or self.announced or self.deploy(free, mishaps[0]):
+            return
+        heirs, old = [replace(each, hand_over=False, adopted=True) for each in free], self.stack
+        self.stack, self.deployed = self.cloud.stack(f"S{next(self.serials)}"), heirs
+        deploys = [(self.stack, heirs, mishaps[1]), (old, [], mishaps[2])]
+        for stack, wanted, mishap in deploys if claims_first else reversed(deploys):
+            before = parameters(self.cloud.rig)
+            if self.attempt(stack, wanted, mishap):
+                assert self.announced or parameters(self.cloud.rig) == before
+                self.no_write_is_lost_and_every_deployed_namespace_exists()
+                assert self.attempt(stack, wanted, None) is None
+        self.tally["moves"] += 1
+
+    @rule(pick=PICK, mishap=MISHAPS)
     def remove(self, pick, mishap):
         self.deploy(self.others(pick), mishap)
 
@@ -131,27 +153,32 @@ class Histories(RuleBasedStateMachine):
 
     def deploy(self, wanted, mishap):
         if not synthesizes(wanted):
-            return
+            return "it does not synthesize"
+        if (reason := self.attempt(self.stack, wanted, mishap)) is None:
+            self.judge(self.deployed, wanted)
+            self.tally["adoptions"] += any(each.adopted and not each.external for each in {*wanted} - {*self.deployed})
+            self.deployed = wanted
+        return reason
+
+    def attempt(self, stack, wanted, mishap):
         if isinstance(mishap, tuple):
             self.cloud.strike(*mishap)
         # A function that is killed in a rollback fails it whatever it does, so that fault gets a second delivery.
-        self.stack.replays = True
-        reason = self.stack.deploy(template(*wanted), then_fail=isinstance(mishap, str))
+        stack.replays = True
+        reason = stack.deploy(template(*wanted), then_fail=isinstance(mishap, str))
         struck = not self.cloud.heal() and isinstance(mishap, tuple)
         self.announced |= struck and bool(self.cloud.warnings)
         self.cloud.logs.clear()
         self.tally.update({"deploys": 1, "faults": struck, "rollbacks": bool(reason)})
         self.tally["refused by the guard"] += "leave its tables behind" in (reason or "")
-        if reason is None:
-            self.judge(self.deployed, wanted)
-            self.deployed = wanted
+        return reason
 
     def judge(self, before, after):
         for old in (each for each in before if not each.external):
             successors = [new for new in after if is_known_as(old, new)]
             assert all(new.external or home(new) == home(old) for new in successors), "a namespace was renamed"
             still_wanted = successors or any(home(new)[1:] == home(old)[1:] for new in after)
-            if old.auto_delete and not still_wanted:
+            if old.auto_delete and old.managed and not still_wanted:
                 self.tally["dropped with consent"] += bool(self.written.pop(home(old)[1:], None))
 
     @invariant()
@@ -168,7 +195,7 @@ class Histories(RuleBasedStateMachine):
         for each in self.deployed:
             declaration = stored.pop(each.record_name)["Declaration"]
             assert (declaration["Path"], declaration["Dataset"]["Alias"]) == (each.path, each.alias)
-            assert declaration["AutoDeleteTables"] == (each.auto_delete and not each.external)
+            assert declaration["AutoDeleteTables"] == (each.auto_delete and each.managed)
             if not each.external:
                 pin = stored.pop(each.pin_name)
                 assert (pin["Bucket"], pin["Namespace"], len(pin["Holders"])) == (each.bucket, each.namespace, 1)
@@ -181,7 +208,16 @@ def test_no_history_loses_a_write_or_renames_a_namespace(cloud, record_property)
     histories = int(os.environ.get("DEPOT_HISTORIES", "15"))
     limits = settings(max_examples=histories, stateful_step_count=15, phases=[Phase.generate])
 
+    # One history is fixed, so that the rarer events do not depend on what is drawn.
+    fixed, late = Histories(cloud, tally), "a later resource fails"
+    fixed.start(CONSENT, {})
+    fixed.remove(0, None)
+    fixed.adopt(0, None)
+    for claims_first in (True, False):
+        fixed.hand_over(claims_first, (None, late, late))
+        fixed.pins_and_records_say_what_is_deployed_unless_a_warning_said_otherwise()
     run_state_machine_as_test(lambda: Histories(cloud, tally), settings=limits)
 
     record_property("tally", dict(tally))
-    assert all(tally[each] for each in ("faults", "rollbacks", "refused by the guard", "dropped with consent")), tally
+    kinds = ("faults", "rollbacks", "refused by the guard", "dropped with consent", "adoptions", "moves")
+    assert all(tally[each] for each in kinds), tally

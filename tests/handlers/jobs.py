@@ -2,17 +2,19 @@
 
 import json
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
-from depot_runtime.adapters import aws, ssm
-from depot_runtime.core import names, state, tags
-from depot_runtime.core.login import Login
-from depot_runtime.core.payloads import CatalogApi, Declaration, Identity, NamespaceManagement, SnowflakeSettings
-from depot_runtime.core.snowflake import model, statements
-from tests.rig.environment import ACCOUNT, REGION
-from tests.rig.rig import Rig
-from tests.rig.snowflake import SnowflakeDouble
+from depot_adapters import aws, waiting
+from depot_adapters.aws import ssm
+from depot_core import names, tags
+from depot_core.snowflake import model, statements
+from depot_core.stored import records
+from depot_core.stored.login import Login
+from depot_core.stored.properties import CatalogApi, Declaration, Identity, NamespaceManagement, SnowflakeSettings
+from depot_local.environment import ACCOUNT, REGION
+from depot_local.rig import Rig
+from depot_local.snowflake import SnowflakeDouble
 
 STACK = f"arn:aws:cloudformation:{REGION}:{ACCOUNT}:stack/Data/1"
 OTHER_STACK = f"arn:aws:cloudformation:{REGION}:{ACCOUNT}:stack/Other/2"
@@ -36,7 +38,7 @@ def open_world(rig, monkeypatch):
             monkeypatch.setenv(name, value)
         # The adapters keep their clients and their deadline for the life of a function.
         monkeypatch.setattr(aws, "client", rig.client)
-        monkeypatch.setattr(aws, "_deadline", aws._deadline)
+        monkeypatch.setattr(waiting, "_deadline", waiting._deadline)
         yield World(rig, double)
 
 
@@ -77,14 +79,15 @@ class World:
             tags=tags.cost_tags(dataset, "lake"),
             snowflake=SnowflakeSettings(**{**usual, **settings}) if in_snowflake else None,
         )
-        record = state.Record(stack_id=stack, declaration=declaration)
-        ssm.write(state.record_name("prod", dataset.dataset_id), record)
+        record = records.Record(stack_id=stack, declaration=declaration)
+        ssm.write(records.record_name("prod", dataset.dataset_id), record)
         self.rig.client("s3tables").create_namespace(tableBucketARN=BUCKET_ARN, namespace=[name])
         self.commit(name, *tables)
         if wanted := declaration.snowflake:
             role = {"role_arn": f"arn:aws:iam::{ACCOUNT}:role/r", "external_id": "id"}
-            script = [statements.create_integration(model.wanted_integration(record.stack, dataset, wanted, **role))]
-            if database := model.wanted_database(record.stack, dataset, wanted):
+            properties = replace(model.recorded(declaration, wanted), **role)
+            script = [statements.create_integration(model.wanted_integration(record.stack, properties))]
+            if database := model.wanted_database(record.stack, properties):
                 script.append(statements.create_database(database))
             self.snowflake.sql(";".join(script), role=self.snowflake.role)
             self.snowflake.discover()

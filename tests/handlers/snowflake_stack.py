@@ -10,11 +10,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from depot_runtime.adapters import aws, cloudformation
-from depot_runtime.adapters.lake_formation import LakeFormation
-from depot_runtime.core import codec, names
-from depot_runtime.core.login import Login
-from depot_runtime.core.payloads import (
+from depot_adapters import aws, waiting
+from depot_adapters.aws import cloudformation
+from depot_adapters.aws.lake_formation import LakeFormation
+from depot_core import names
+from depot_core.access.lake import Target
+from depot_core.locations.s3tables import GLUE_CATALOG
+from depot_core.stored import codec
+from depot_core.stored.login import Login
+from depot_core.stored.properties import (
     INTEGRATION_TYPE,
     PREFLIGHT_TYPE,
     Access,
@@ -23,10 +27,10 @@ from depot_runtime.core.payloads import (
     IntegrationProperties,
     SnowflakeSettings,
 )
+from depot_local.environment import ACCOUNT, REGION
+from depot_local.snowflake import SnowflakeDouble
 from depot_runtime.handlers.resource import ResourceFailed
 from depot_runtime.handlers.snowflake import handler
-from tests.rig.environment import ACCOUNT, REGION
-from tests.rig.snowflake import SnowflakeDouble
 
 BUCKET_ARN = f"arn:aws:s3tables:{REGION}:{ACCOUNT}:bucket/lake"
 ROLE_ARN = f"arn:aws:iam::{ACCOUNT}:role/snowflake"
@@ -139,7 +143,7 @@ class Account:
     def __init__(self, rig, snowflake, monkeypatch):
         self.rig, self.snowflake, self._monkeypatch = rig, snowflake, monkeypatch
         self.rolling_back = False
-        monkeypatch.setattr(cloudformation, "is_rolling_back", lambda stack_id: self.rolling_back)
+        monkeypatch.setattr(cloudformation, "operation", lambda stack_id: cloudformation.Operation(self.rolling_back))
         self._secrets = rig.client("secretsmanager")
         secret = self._secrets.create_secret(Name="key", SecretString=snowflake.private_key_pem)["ARN"]
         self.login = Login(
@@ -161,7 +165,7 @@ class Account:
     def resource(self, stack="Data"):
         return Resource(self, stack)
 
-    def set_up_lake(self, *, register=True, catalog=True, **catalog_input):
+    def set_up_lake(self, *, register=True, catalog=True, bucket=True, **catalog_input):
         """The roles, the namespace and Lake Formation's prerequisites."""
         iam, lake = self.rig.client("iam"), self.rig.client("lakeformation")
         allow = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"AWS": ACCOUNT}}
@@ -169,8 +173,9 @@ class Account:
         for name in (arn.rpartition("/")[2] for arn in (ADMIN_ARN, ROLE_ARN)):
             iam.create_role(RoleName=name, AssumeRolePolicyDocument=json.dumps({"Statement": [allow]}))
             iam.put_role_policy(RoleName=name, PolicyName="own", PolicyDocument=json.dumps({"Statement": [policy]}))
-        self.rig.client("s3tables").create_table_bucket(name="lake")
-        self.rig.client("s3tables").create_namespace(tableBucketARN=BUCKET_ARN, namespace=["sales"])
+        if bucket:
+            self.rig.client("s3tables").create_table_bucket(name="lake")
+            self.rig.client("s3tables").create_namespace(tableBucketARN=BUCKET_ARN, namespace=["sales"])
         admins = [{"DataLakePrincipalIdentifier": ADMIN_ARN}]
         settings = {"DataLakeAdmins": admins, "AllowFullTableExternalDataAccess": True}
         lake.put_data_lake_settings(DataLakeSettings=settings)
@@ -184,11 +189,11 @@ class Account:
                 "CreateTableDefaultPermissions": [],
                 "AllowFullTableExternalDataAccess": "True",
             }
-            self.rig.client("glue").create_catalog(Name=names.GLUE_CATALOG, CatalogInput=given | catalog_input)
+            self.rig.client("glue").create_catalog(Name=GLUE_CATALOG, CatalogInput=given | catalog_input)
 
     def lake_grants(self):
         """What the dataset's role holds on its tables."""
-        return set(LakeFormation(ADMIN_ARN).held(ROLE_ARN, "lake", "sales")["Table"])
+        return set(LakeFormation(ADMIN_ARN).held(Target(ROLE_ARN, "lake", "sales"))["Table"])
 
     def contents(self):
         """All that a deploy could change in Snowflake, to compare before and after."""
@@ -222,4 +227,4 @@ def account(rig, monkeypatch):
         snowflake.catalog.commit("sales", "orders")
         yield Account(rig, snowflake, monkeypatch)
         assert not snowflake.sent(r"OR REPLACE|DROP (SCHEMA|(ICEBERG )?TABLE)|PURGE")
-    aws.set_deadline(float("inf"))
+    waiting.set_deadline(float("inf"))

@@ -2,14 +2,17 @@
 
 import json
 import math
+from dataclasses import replace
 
 import pytest
 
-from depot_runtime.core.snowflake.ids import IntegrationId
+from depot_adapters.aws import cloudformation
+from depot_core.stored.ids import IntegrationId
+from depot_local.environment import ACCOUNT, REGION
+from depot_local.snowflake import SnowflakeDouble, errors, state
 from depot_runtime.handlers.resource import ResourceFailed
 from tests.handlers import snowflake_stack
 from tests.handlers.snowflake_stack import CHANGES, INTEGRATION, ROLE_ARN, checked, dataset, identity, sql_in
-from tests.rig.snowflake import SnowflakeDouble, errors, state
 
 account = snowflake_stack.account
 ORDERS = {"SALES.sales.orders"}
@@ -32,7 +35,7 @@ def test_a_create_leaves_a_read_only_database_of_one_namespace_after_one_login(a
     assert made.rest_config["ACCESS_DELEGATION_MODE"] == "VENDED_CREDENTIALS"
     assert (options["ALLOWED_NAMESPACES"], options["ALLOWED_WRITE_OPERATIONS"]) == (["sales"], "NONE")
     assert options["SYNC_INTERVAL_SECONDS"] == 3600
-    assert (len(snowflake.logins), len(snowflake.statements)) == (1, 8)
+    assert (len(snowflake.logins), len(snowflake.statements)) == (1, 12)
 
 
 def test_a_duplicate_event_changes_nothing_whatever_the_alias(account):
@@ -262,6 +265,7 @@ def test_a_new_route_remakes_the_integration_with_its_users_and_moves_the_lake_g
     account.set_up_lake()
     resource = account.resource().deploy(dataset(glue=True, database_name=None))
     by_hand(account, f"GRANT USAGE ON INTEGRATION {INTEGRATION} TO ROLE ANALYST")
+    by_hand(account, f"GRANT USAGE ON INTEGRATION {INTEGRATION} TO USER DEPOT")
     before = account.contents()
 
     resource.deploy_and_roll_back(dataset(database_name=None))
@@ -270,6 +274,7 @@ def test_a_new_route_remakes_the_integration_with_its_users_and_moves_the_lake_g
     resource.deploy(dataset(database_name=None))
     made = account.snowflake.integrations[INTEGRATION]
     assert (made.rest_config["CATALOG_API_TYPE"], made.grants) == ("AWS_S3TABLES", {("USAGE", "ANALYST")})
+    assert made.user_grants == {("USAGE", "DEPOT")}
     assert account.lake_grants() == set()
 
 
@@ -539,6 +544,138 @@ def test_a_create_that_loses_snowflake_announces_what_it_made_and_a_retry_gets_p
 
     account.snowflake.heal()
     retry = {"role_arn": f"{ROLE_ARN}-of-the-retry"}  # The rollback deleted the first role.
-    assert "linked_database=False" in account.resource().refuse(dataset(**retry))
-    account.resource().deploy(dataset(database_name=None, **retry)).deploy(dataset(**retry)).delete()
+    resource = account.resource().deploy(dataset(reader_roles=("ANALYST",), **retry))
+    assert account.snowflake.databases["SALES"].link.integration.role_arn == retry["role_arn"]
+    assert account.snowflake.readable("ANALYST") == ORDERS
+    resource.delete()
     assert account.contents() == {}
+
+
+def test_a_rollback_restores_a_cache_setting_that_was_made_by_hand(account):
+    account.snowflake.preview = True
+    resource = account.resource().deploy(dataset())
+    account.snowflake.discover()
+    by_hand(account, "ALTER DATABASE SALES SET ICEBERG_METADATA_CACHE_SECONDS = 5")
+    by_hand(account, 'ALTER ICEBERG TABLE SALES."sales"."orders" SET ICEBERG_METADATA_CACHE_SECONDS = 7')
+    before = account.contents()
+
+    resource.deploy_and_roll_back(dataset(metadata_cache_seconds=5, table_cache_seconds={"orders": 0}))
+
+    assert account.contents() == before
+
+
+def test_a_database_that_a_rollback_could_not_drop_blocks_no_later_change_of_role(account):
+    resource = account.resource().deploy(dataset(database_name=None))
+    resource.send("Update", dataset(), id=resource.id, old=resource.properties)
+
+    resource.deploy(dataset(database_name=None, role_arn=snowflake_stack.ADMIN_ARN))
+
+    assert list(account.contents()) == [INTEGRATION]
+
+
+@pytest.mark.parametrize("change", ["replaced", "unlinked"])
+def test_the_advice_of_a_failed_cleanup_names_leftovers_only(account, monkeypatch, change):
+    monkeypatch.setattr(cloudformation, "is_cleaning_up", lambda stack_id: True)
+    snowflake, old = account.snowflake, account.resource().deploy(dataset())
+    if change == "replaced":
+        account.resource().deploy(dataset(of=identity("legacy"), tables=()))
+        live = ([identity("legacy").integration_name(ACCOUNT, REGION)], ["SALES"])
+    else:
+        old.send("Update", dataset(database_name=None), id=old.id, old=old.properties)
+        live = ([INTEGRATION], [])
+
+    def advice():
+        with pytest.raises(ResourceFailed) as caught:
+            old.delete()
+        return checked(caught.value)
+
+    snowflake.fail("^SHOW DATABASES")
+    assert "DROP" not in advice()
+    snowflake.fail("^DROP DATABASE")
+    by_hand(account, sql_in(advice()))
+    assert (list(snowflake.integrations), list(snowflake.databases)) == live
+
+
+def test_a_dataset_that_stays_keeps_its_database_from_a_rival_in_the_same_account(account):
+    account.resource().deploy(dataset())
+    before = account.contents()
+
+    reason = account.resource().refuse(replace(dataset(of=identity("other")), rivals=(identity().dataset_id,)))
+
+    assert "it is one Snowflake account" in reason
+    assert account.contents() == before
+
+
+def test_a_change_of_columns_reaches_snowflake_and_a_refused_refresh_only_warns(account, capsys):
+    snowflake = account.snowflake
+    snowflake.catalog.commit("sales", "returns")
+
+    def columns(digest):
+        return replace(dataset(tables=("orders", "returns")), schemas={"orders": digest, "returns": "same"})
+
+    resource = account.resource().deploy(columns("first"))
+    orders = snowflake.databases["SALES"].schemas["sales"].tables["orders"]
+    snowflake.catalog.change_columns("sales", "orders")
+    snowflake.pass_interval()
+    assert orders.remote.schema_id == 0
+
+    resource.deploy(columns("second"))
+    assert (orders.remote.schema_id, len(snowflake.sent("REFRESH$"))) == (1, 1)
+
+    snowflake.fail("REFRESH$")
+    resource.deploy(columns("third"))
+    assert "still shows the old columns" in capsys.readouterr().out
+
+
+def test_refreshes_that_would_outlast_the_function_are_left_for_later(account, monkeypatch, capsys):
+    snowflake, both = account.snowflake, ("orders", "returns")
+    snowflake.catalog.commit("sales", "returns")
+    resource = account.resource().deploy(dataset(tables=both))
+    monkeypatch.setattr("depot_adapters.waiting.seconds_left", lambda: 60 if snowflake.sent("REFRESH$") else 600)
+
+    resource.deploy(replace(dataset(tables=both, reader_roles=("ANALYST",)), schemas=dict.fromkeys(both, "new")))
+
+    assert (len(snowflake.sent("REFRESH$")), len(snowflake.readable("ANALYST"))) == (1, 2)
+    assert "out of time" in capsys.readouterr().out
+
+
+def test_a_new_table_is_discovered_although_no_role_is_named(account):
+    resource = account.resource().deploy(dataset())
+    account.snowflake.catalog.commit("sales", "returns")
+
+    resource.deploy(dataset(tables=("orders", "returns")))
+
+    assert {table.name for table in account.snowflake.state.tables} == {"orders", "returns"}
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_an_unreadable_table_fails_a_deploy_only_if_it_is_declared_and_until_it_is_mended(account, listed):
+    snowflake, both = account.snowflake, dataset(tables=("orders", "returns"), reader_roles=("ANALYST",))
+    account.impatient()
+    snowflake.lists_unreadable, snowflake.catalog.unreadable = listed, {"returns"}
+    snowflake.catalog.commit("sales", "returns")
+    resource = account.resource().deploy(dataset(reader_roles=("ANALYST",)))
+
+    assert "returns: SQL Execution Error: Failed to retrieve credentials" in resource.refuse(both)
+
+    snowflake.catalog.unreadable.clear()
+    resource.deploy(both)
+    assert "SALES.sales.returns" in snowflake.readable("ANALYST")
+
+
+def test_a_link_that_fails_fails_the_create_with_snowflakes_reason(account, monkeypatch):
+    def refuse(integration):
+        raise errors.catalog_refused(integration.name, "no listing for you")
+
+    account.impatient()
+    monkeypatch.setattr(account.snowflake.catalog, "namespaces", refuse)
+
+    assert "no listing for you" in account.resource().refuse(dataset())
+    assert account.contents() == {}
+
+
+def test_a_check_that_snowflake_does_not_know_is_not_waited_for_or_blamed_on_iam(account):
+    account.snowflake.fail("VERIFY", times=math.inf, error=errors.compilation(2140, "42601", "Unknown function"))
+
+    assert account.resource().refuse(dataset()).startswith("Fix: mend what Snowflake reports")
+    assert len(account.snowflake.sent("VERIFY")) == 1

@@ -7,11 +7,11 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from depot_runtime.core import names
-from depot_runtime.core.payloads import CatalogApi, PreflightCheck, PreflightDataset, PreflightProperties
+from depot_core import names
+from depot_core.stored.properties import CatalogApi, PreflightCheck, PreflightDataset, PreflightProperties
+from depot_local.snowflake import errors, state
 from tests.handlers import snowflake_stack
 from tests.handlers.snowflake_stack import ADMIN_ARN, CHANGES, INTEGRATION, dataset, identity, sql_in
-from tests.rig.snowflake import errors, state
 
 account = snowflake_stack.account
 GLUE = {"catalog_api": CatalogApi.AWS_GLUE, "lake_formation_admin": ADMIN_ARN}
@@ -245,3 +245,11 @@ def test_a_rollback_knows_the_iam_user_with_snowflake_unreachable(account):
 
     assert "cannot be reached" in resource.refuse(preflight("OTHER"))
     assert resource.attributes == {"IamUserArn": state.IAM_USER_ARN}
+
+
+def test_a_database_that_a_failed_deploy_left_blocks_no_change_of_route(account):
+    account.set_up_lake()
+    resource = account.resource().deploy(preflight(of=identity("other"), database=None))
+    account.resource().deploy(dataset())
+
+    assert resource.deploy(preflight(**GLUE)).id

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from depot_runtime.adapters import aws
-from depot_runtime.core import codec
+from depot_adapters import waiting
+from depot_core.stored import codec
 from depot_runtime.handlers.resource import ResourceFailed, explain, undo_on_failure
 from tests.faults import cloud as harness
 from tests.faults.cloud import REFUSED, client_error
@@ -81,13 +81,13 @@ def test_properties_of_a_later_release_are_refused_and_touch_nothing(cloud):
 
 def test_undo_steps_run_last_first_past_one_that_fails_and_with_time_of_their_own(clock):
     seen = []
-    aws.set_deadline(-1)
+    waiting.set_deadline(-1)
 
     def fail():
         with undo_on_failure() as undo:
             undo(lambda: seen.append("first"))
             undo(lambda: 1 / 0)
-            undo(lambda: seen.append(aws.seconds_left() > 60))
+            undo(lambda: seen.append(waiting.seconds_left() > 60))
             raise KeyError
 
     with pytest.raises(KeyError):

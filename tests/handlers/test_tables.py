@@ -1,10 +1,11 @@
 """The tables resource, in the situations that a deploy on the rig cannot stage."""
 
 from dataclasses import replace
+from random import Random
 
 import pytest
 
-from depot_runtime.core.payloads import Removal
+from depot_core.stored.properties import Removal
 from tests.faults import cloud as harness
 from tests.faults.cloud import REFUSED, changes_something
 from tests.faults.lake import CONSENT, DESTROY, Bucket, Dataset, follow_fix, parameters, table, template
@@ -51,7 +52,7 @@ def test_a_duplicate_create_that_fails_undoes_nothing_of_the_first(cloud, bucket
 
 def test_a_failed_create_keeps_a_new_table_that_has_been_written_to(cloud, bucket):
     bucket.make_namespace("sales")
-    cloud.strike("s3tables:ListTables", lambda: bucket.write("sales", "orders"))
+    cloud.strike("s3tables:ListTagsForResource", lambda: bucket.write("sales", "orders"))
     cloud.strike("s3tables:TagResource", REFUSED)
 
     assert cloud.stack().deploy(template(EXTERNAL))
@@ -62,7 +63,7 @@ def test_a_failed_first_deploy_under_retain_says_how_to_retry(cloud, bucket):
     cloud.strike("s3tables:TagResource", REFUSED)
 
     assert '"Retrying a first deploy"' in cloud.stack().deploy(template(Dataset(tables=TABLES)))
-    assert (bucket.namespaces(), bucket.tables()) == ({"sales"}, {})
+    assert (bucket.namespaces(), bucket.tables()) == (set(), {})
 
 
 def test_a_delete_ignores_an_id_that_it_did_not_issue(cloud, bucket):
@@ -130,7 +131,7 @@ def test_a_policy_that_is_still_on_its_way_is_waited_for(cloud, bucket):
     cloud.rig.fail("s3tables:GetNamespace", "AccessDeniedException", times=3, status=403)
 
     deployed(cloud, Dataset())
-    assert cloud.calls.count("s3tables:GetNamespace") == 4
+    assert cloud.calls.count("s3tables:GetNamespace") == 3 + 2  # The guard and the tables resource ask once each.
 
 
 def test_the_rollback_of_a_cancelled_create_removes_its_record_and_unused_tables_but_no_data(cloud, bucket):
@@ -199,3 +200,132 @@ def test_the_catalog_may_fail_once_after_long_throttling(cloud, bucket):
 
     deployed(cloud, Dataset(tables=TABLES))
     assert len(bucket.tables()) == 2
+
+
+def by_hand(bucket):
+    bucket.keep_snapshots("sales", "orders", 8760)
+    with bucket.engine.load_table("sales.orders").transaction() as change:
+        change.set_properties(owner="engine")
+        change.update_spec().add_identity("id").commit()
+
+
+OVERWRITES = {
+    "the same retention": {"max_snapshot_age_hours": 8760},
+    "other settings": {
+        "expire_snapshots": False,
+        "partition_by": ["bucket(4,id)"],
+        "sort_by": ["id"],
+        "properties": {"owner": "depot"},
+    },
+}
+
+
+@pytest.mark.parametrize("settings", OVERWRITES.values(), ids=OVERWRITES)
+@pytest.mark.parametrize("first", [False, True], ids=["an update", "a first deploy"])
+def test_a_rollback_restores_what_was_set_by_hand(cloud, bucket, settings, first):
+    stack = deployed(cloud, Dataset(tables=TABLES))
+    by_hand(bucket)
+    if first:
+        assert stack.deploy({}) is None
+    before = bucket.contents()
+
+    assert stack.deploy(template(Dataset(tables=(table("orders", **settings),), external=first)), then_fail=True)
+
+    assert (bucket.contents(), parameters(cloud.rig, notes=True), cloud.warnings) == (before, {}, [])
+
+
+def test_a_rollback_removes_the_properties_and_descriptions_that_its_deploy_added(cloud, bucket):
+    stack = deployed(cloud, Dataset(tables=(table("orders", columns={"id": "long"}),)))
+    before = bucket.engine.load_table("sales.orders")
+    texts = {"id": "the key"}
+    changed = table("orders", column_descriptions=texts, write_mode="copy-on-write", properties={"owner": "depot"})
+
+    assert stack.deploy(template(Dataset(tables=(changed,))), then_fail=True) == "a later resource failed"
+
+    after = bucket.engine.load_table("sales.orders")
+    assert (after.properties, after.schema().fields, cloud.warnings) == (before.properties, before.schema().fields, [])
+
+
+def test_a_rollback_undoes_its_own_deploy_and_not_the_same_change_of_last_year(cloud, bucket):
+    plain, declared = Dataset(tables=TABLES), Dataset(tables=(table("orders", max_snapshot_age_hours=120),))
+    stack = deployed(cloud, plain)
+    bucket.keep_snapshots("sales", "orders", 8760)
+    assert stack.deploy(template(declared)) is stack.deploy(template(plain)) is None
+    before = bucket.contents()
+
+    assert stack.deploy(template(declared), then_fail=True)
+
+    assert bucket.contents() == before
+
+
+def test_a_rollback_creates_no_table_that_was_not_there(cloud, bucket):
+    stack = deployed(cloud, Dataset(tables=TABLES))
+    bucket.engine.rename_table("sales.lines", "sales.items")
+
+    assert stack.deploy(template(Dataset(tables=(table("items"), table("orders")))), then_fail=True)
+
+    assert sorted(bucket.tables()) == ["sales.items", "sales.orders"]
+
+
+def test_a_note_that_takes_several_parameters_is_restored_whole_and_goes_with_its_dataset(cloud, bucket):
+    stack = deployed(cloud, Dataset(tables=TABLES))
+    long = Random(0).randbytes(6000).hex()
+    bucket.engine.load_table("sales.orders").transaction().set_properties(owner=long).commit_transaction()
+    wanted = template(Dataset(tables=(table("orders", properties={"owner": "depot"}),)))
+
+    assert stack.deploy(wanted, then_fail=True)
+    assert bucket.engine.load_table("sales.orders").properties["owner"] == long
+    assert stack.deploy(wanted) is None
+    assert len(parameters(cloud.rig, notes=True)) > 1
+    assert (stack.destroy(), parameters(cloud.rig, notes=True)) == (None, {})
+
+
+def test_a_deploy_that_changes_another_table_keeps_the_layout_that_an_engine_chose(cloud, bucket):
+    stack = deployed(cloud, Dataset(tables=TABLES))
+    by_hand(bucket)
+    before = bucket.contents()
+
+    assert stack.deploy(template(Dataset(tables=(*TABLES, table("returns"))))) is None
+
+    assert before.items() <= bucket.contents().items()
+
+
+def test_an_external_dataset_that_replaces_another_gets_the_tables_tags_in_the_same_deploy(cloud, bucket):
+    successor = Dataset(environment="live", external=True)
+
+    assert deployed(cloud, Dataset(tables=TABLES)).deploy(template(successor)) is None
+
+    assert bucket.tags("sales.orders")["depot:dataset:id"] == successor.identity.dataset_id
+
+
+@pytest.mark.parametrize("policy", [CONSENT, DESTROY], ids=["with consent", "unused tables"])
+@pytest.mark.parametrize("damaged", [False, True])
+def test_no_table_is_dropped_in_a_namespace_that_another_dataset_declares(cloud, bucket, policy, damaged):
+    owner, sharer = deployed(cloud, Dataset(tables=TABLES, **policy)), Dataset(environment="live", external=True)
+    other = cloud.stack("Nested")
+    assert other.deploy(template(sharer)) is None
+    if damaged:
+        cloud.rig.client("ssm").put_parameter(Name=sharer.record_name, Value="{", Type="String", Overwrite=True)
+
+    assert owner.deploy({}) is None
+
+    assert len(bucket.tables()) == 2
+    assert "declares it too, so no table is dropped" in owner.ignored[0]
+
+
+def test_a_tag_value_that_only_the_deploy_knows_is_cleaned_too(cloud, bucket):
+    stack = deployed(cloud, Dataset(tables=TABLES, tags=(("team", "R&D 42"),)))
+    assert bucket.tags("sales.orders")["team"] == "R_D 42"
+
+    assert stack.deploy(template(Dataset(tables=TABLES))) is None
+
+    assert "team" not in bucket.tags("sales.orders")
+
+
+def test_a_write_that_meets_another_on_the_same_table_is_tried_again(cloud, bucket):
+    for action in ("PutTableMaintenanceConfiguration", "TagResource"):
+        cloud.rig.fail(f"s3tables:{action}", "ConflictException", times=2, status=409)
+
+    deployed(cloud, Dataset(tables=(table("orders", compact=False),)))
+
+    assert bucket.contents()["sales.orders upkeep"]["icebergCompaction"]["status"] == "disabled"

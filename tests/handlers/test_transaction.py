@@ -1,10 +1,14 @@
 import json
+from datetime import timedelta
 
 import pytest
 
-from depot_runtime.adapters import aws
-from depot_runtime.adapters.snowflake import survey
-from depot_runtime.core import names
+from depot_adapters import waiting
+from depot_adapters.aws import cloudformation
+from depot_adapters.snowflake import observe
+from depot_core import names
+from depot_core.stored import codec, survey
+from depot_runtime.handlers import status
 from depot_runtime.handlers.transaction import handler
 from tests.handlers.jobs import OTHER_STACK, context, metrics, open_world
 
@@ -49,7 +53,7 @@ def test_a_whole_dataset_is_refreshed_across_pages_and_past_a_failing_table(worl
 
     assert not answer["ok"]
     assert outcomes(answer) == {**dict.fromkeys(tables, "OK"), "t03": "FAILED", "new": "NOT_DISCOVERED"}
-    assert "RESUME DISCOVERY" in answer["results"][0]["error"]["fix"]
+    assert "depot refresh" in answer["results"][0]["error"]["fix"]
     assert world.stale() == {"sales.t03"}
     assert len(world.snowflake.logins) == 1
     assert metrics(capsys, "RefreshFailures") == {"sales": 1}
@@ -67,7 +71,7 @@ def test_unknown_names_and_malformed_requests_are_answered_without_snowflake(wor
     assert send("sale")["error"]["fix"] == 'did you mean "sales"?'
     assert "serves no dataset" in send("theirs")["error"]["problem"]
     assert "no linked database" in send("bare")["results"][0]["error"]["problem"]
-    assert "not an operation" in send("sales", operation="DROP")["error"]["problem"]
+    assert "not a valid Operation" in send("sales", operation="DROP")["error"]["problem"]
     assert handler([], context())["ok"] is False
     assert world.snowflake.logins == []
 
@@ -114,7 +118,7 @@ def test_every_table_gets_an_answer_when_snowflake_is_unreachable(world, capsys)
 
 def test_tables_that_time_did_not_allow_are_reported(world, monkeypatch):
     world.dataset("sales", "a", "b")
-    monkeypatch.setattr(aws, "seconds_left", lambda: 0 if world.snowflake.sent("REFRESH$") else 60)
+    monkeypatch.setattr(waiting, "seconds_left", lambda: 0 if world.snowflake.sent("REFRESH$") else 60)
 
     answer = send("sales")
 
@@ -144,10 +148,75 @@ def test_status_only_reads_and_names_the_level_of_each_cache_setting(world):
 
 def test_status_bounds_its_statements_and_says_which_tables_it_passed_over(world, monkeypatch):
     world.dataset("sales", "a", "b", "c", table_cache_seconds={"c": 5})
-    monkeypatch.setattr(survey, "DETAILED_TABLES", 2)
+    monkeypatch.setattr(observe, "DETAILED_TABLES", 2)
 
     found = send("sales", operation="STATUS")["results"][0]["snowflake"]
 
     assert {name: table["detailed"] for name, table in found["tables"].items()} == {"a": True, "b": False, "c": True}
     assert ['table "c" is not set to 5' in finding["problem"] for finding in found["findings"]] == [True]
     assert list(send("sales", "b", operation="STATUS")["results"][0]["snowflake"]["tables"]) == ["b"]
+
+
+def test_one_survey_and_one_login_serve_many_datasets_but_never_through_an_alias(world, monkeypatch):
+    declared = [world.dataset(name, "orders", reader_roles=("ANALYST",)) for name in ("sales", "stock")]
+    subjects = tuple(survey.Subject(dataset=each.dataset, settings=each.snowflake) for each in declared)
+    request = {"survey": codec.dump(survey.Question(subjects=subjects))}
+
+    def databases():
+        answer = codec.load(survey.Answer, json.loads(json.dumps(handler(request, context())))["survey"], "answer")
+        return [seen.actual.database.name for seen in answer.datasets.values()]
+
+    assert (databases(), len(world.snowflake.logins)) == (["SALES", "STOCK"], 1)
+    assert {statement.split()[0] for statement in world.snowflake.statements} == {"SHOW", "DESC", "SELECT"}
+    assert handler(request, context(names.refresh_alias(declared[0].dataset.dataset_id)))["ok"] is False
+    monkeypatch.setattr(status, "_ANSWER_CHARACTERS", 1)
+    assert databases() == ["SALES"]
+
+
+@pytest.mark.parametrize("deploying", [False, True])
+def test_a_refresh_discovers_a_new_table_and_grants_it_unless_a_deploy_is_running(world, monkeypatch, deploying):
+    world.dataset("sales", reader_roles=("ANALYST",))
+    world.commit("sales", "new")
+    world.snowflake.discovery_delay = 1
+    monkeypatch.setattr(cloudformation, "is_deploying", lambda stack_id: deploying)
+
+    assert outcomes(send("sales")) == {"new": "OK"}
+    assert world.snowflake.readable("ANALYST") == (set() if deploying else {"SALES.sales.new"})
+
+
+def test_a_refresh_grants_only_what_the_marker_notes_and_nothing_for_an_old_table(world):
+    world.dataset("sales", "orders", reader_roles=("ANALYST", "LOADER"))
+    database = world.snowflake.databases["SALES"]
+    database.comment = database.comment.replace(',"LOADER"', "")
+
+    send("sales")
+    assert (world.snowflake.readable("ANALYST"), world.snowflake.readable("LOADER")) == ({"SALES.sales.orders"}, set())
+
+    world.snowflake.statements.clear()
+    database.tables[0].created_on -= timedelta(days=1)
+    send("sales")
+    assert world.snowflake.sent("^GRANT") == []
+
+
+def test_a_refresh_restarts_a_stopped_table_and_never_leaves_automatic_refresh_off(world):
+    world.dataset("sales", "a", "b")
+    world.commit("sales", "a", "b")
+    for table in world.snowflake.state.tables:
+        table.execution_state = "STOPPED"
+    world.snowflake.fail('"b" REFRESH')
+
+    assert outcomes(send("sales")) == {"a": "OK", "b": "FAILED"}
+
+    world.commit("sales", "a")
+    world.snowflake.pass_interval()
+    assert world.stale() == set()
+
+
+def test_status_gives_the_schema_that_snowflake_shows(world):
+    world.dataset("sales", "orders")
+    world.snowflake.catalog.change_columns("sales", "orders")
+
+    def schema():
+        return send("sales", operation="STATUS")["results"][0]["snowflake"]["tables"]["orders"]["schema_id"]
+
+    assert (schema(), send("sales")["ok"], schema()) == ("0", True, "1")

@@ -1,9 +1,15 @@
+from dataclasses import replace
+
 import pytest
 
-from depot_runtime.adapters import aws
-from depot_runtime.core.snowflake.freshness import AutoRefresh
+from depot_adapters import waiting
+from depot_adapters.aws import cloudformation, ssm
+from depot_core.snowflake.freshness import AutoRefresh
+from depot_core.stored import records
+from depot_core.stored.marker import Marker
 from depot_runtime.handlers.upkeep import handler
-from tests.handlers.jobs import BUCKET_ARN, OTHER_STACK, context, metrics, open_world
+from tests.handlers.jobs import BUCKET_ARN, OTHER_STACK, STACK, context, metrics, open_world
+from tests.handlers.snowflake_stack import CHANGES
 
 
 @pytest.fixture
@@ -39,11 +45,12 @@ def test_datasets_past_the_first_page_of_records_are_served(world, capsys):
 
 def test_an_external_dataset_leaves_another_datasets_table_alone(world):
     world.dataset("shared", "t", management="EXTERNAL", in_snowflake=False)
-    world.rig.client("s3tables").tag_resource(resourceArn=world.arn("shared", "t"), tags={"depot:dataset:id": "other"})
+    theirs = {"depot:dataset:id": world.dataset("other", stack=OTHER_STACK, in_snowflake=False).dataset.dataset_id}
+    world.rig.client("s3tables").tag_resource(resourceArn=world.arn("shared", "t"), tags=theirs)
 
     handler({}, context())
 
-    assert world.tags("shared", "t") == {"depot:dataset:id": "other"}
+    assert world.tags("shared", "t") == theirs
 
 
 def test_a_table_gets_its_grants_and_its_cache_setting_once_it_is_discovered(world, capsys):
@@ -99,7 +106,7 @@ def test_a_refused_login_is_tried_once_and_keeps_no_table_from_its_tags(world, c
 
 def test_running_out_of_time_is_a_failure(world, capsys, monkeypatch):
     world.dataset("sales", "a", "b", in_snowflake=False)
-    monkeypatch.setattr(aws, "seconds_left", lambda: 1 if world.rig.calls("s3tables:TagResource") else 60)
+    monkeypatch.setattr(waiting, "seconds_left", lambda: 1 if world.rig.calls("s3tables:TagResource") else 60)
 
     handler({}, context())
 
@@ -122,3 +129,106 @@ def test_every_known_form_of_the_refresh_status_is_read(text, state, snapshot):
     found = AutoRefresh.parse(text)
 
     assert (found.state, found.snapshot_id) == (state, snapshot)
+
+
+def change_record(world, declared, **settings):
+    """As a rollback does before it finds that Snowflake is away."""
+    declaration = replace(declared, snowflake=replace(declared.snowflake, **settings))
+    ssm.write(
+        records.record_name("prod", declared.dataset.dataset_id),
+        records.Record(stack_id=STACK, declaration=declaration),
+    )
+
+
+def test_grants_and_caches_converge_on_the_record_whatever_the_marker_notes(world, capsys):
+    declared = world.dataset("sales", "orders", reader_roles=("LOADER",), metadata_cache_seconds=5)
+    handler({}, context())
+    change_record(world, declared, reader_roles=("ANALYST",), metadata_cache_seconds=None)
+
+    handler({}, context())
+
+    assert (world.snowflake.readable("ANALYST"), world.snowflake.readable("LOADER")) == ({"SALES.sales.orders"}, set())
+    assert world.snowflake.databases["SALES"].parameters == {}
+    assert Marker.parse(world.snowflake.databases["SALES"].comment).readers == ("ANALYST",)
+    assert metrics(capsys, "UpkeepFailures") == {"sales": 0}
+
+
+def test_a_role_that_could_not_be_revoked_stays_noted_for_the_next_run(world):
+    declared = world.dataset("sales", "orders", reader_roles=("LOADER",))
+    handler({}, context())
+    change_record(world, declared, reader_roles=())
+    world.snowflake.fail("^REVOKE")
+
+    handler({}, context())
+    assert world.snowflake.readable("LOADER")
+    handler({}, context())
+
+    assert world.snowflake.readable("LOADER") == set()
+
+
+@pytest.mark.parametrize("begins", [0, 1], ids=["before the run", "in the middle of it"])
+def test_nothing_is_granted_or_revoked_while_the_stack_is_being_deployed(world, monkeypatch, capsys, begins):
+    world.dataset("sales", "orders", reader_roles=("ANALYST",))
+    statuses = iter(["UPDATE_COMPLETE"] * begins)
+    monkeypatch.setattr(cloudformation, "_describe", lambda _: {"StackStatus": next(statuses, "UPDATE_IN_PROGRESS")})
+
+    handler({}, context())
+
+    assert world.snowflake.sent(CHANGES) == []
+    assert metrics(capsys, "UpkeepFailures") == {"sales": 0}
+
+
+def test_a_failed_stack_shares_new_tables_as_snowflake_was_last_deployed(world, monkeypatch):
+    declared = world.dataset("sales", "orders", reader_roles=("ANALYST",))
+    handler({}, context())
+    ahead = replace(declared, snowflake=replace(declared.snowflake, reader_roles=("LOADER",)))
+    name = records.record_name("prod", declared.dataset.dataset_id)
+    ssm.write(name, records.Record(stack_id=STACK, declaration=ahead))
+    monkeypatch.setattr(cloudformation, "_describe", lambda _: {"StackStatus": "UPDATE_FAILED"})
+    world.commit("sales", "late")
+    world.snowflake.discover()
+
+    handler({}, context())
+
+    assert (len(world.snowflake.readable("ANALYST")), world.snowflake.readable("LOADER")) == (2, set())
+
+
+def test_a_missing_role_keeps_no_other_from_its_tables(world, capsys):
+    world.dataset("sales", "orders", reader_roles=("ABSENT", "ANALYST"))
+
+    handler({}, context())
+
+    assert world.snowflake.readable("ANALYST") == {"SALES.sales.orders"}
+    assert metrics(capsys, "UpkeepFailures") == {"sales": 1}
+
+
+def test_a_database_that_is_under_another_name_gets_its_readers_back_and_is_reported(world, capsys):
+    world.dataset("sales", "orders", reader_roles=("ANALYST",))
+    world.snowflake.sql("ALTER DATABASE SALES RENAME TO REVENUE", role=world.snowflake.role)
+
+    handler({}, context())
+
+    assert world.snowflake.readable("ANALYST") == {"REVENUE.sales.orders"}
+    assert metrics(capsys, "UpkeepFailures") == {"sales": 1}
+
+
+def test_a_database_with_anothers_marker_is_never_shared(world, capsys):
+    world.dataset("sales", "orders", reader_roles=("ANALYST",))
+    database = world.snowflake.databases["SALES"]
+    database.comment = database.comment.replace('"Data"', '"Other"')
+
+    handler({}, context())
+
+    assert world.snowflake.sent(CHANGES) == []
+    assert metrics(capsys, "UpkeepFailures") == {"sales": 1}
+
+
+def test_a_table_that_was_unreadable_when_discovered_is_started_once_it_can_be_read(world, capsys):
+    world.snowflake.lists_unreadable, world.snowflake.catalog.unreadable = True, {"mended", "broken"}
+    world.dataset("sales", "mended", "broken", reader_roles=("ANALYST",))
+    world.snowflake.catalog.unreadable.remove("mended")
+
+    handler({}, context())
+
+    assert world.snowflake.readable("ANALYST") == {"SALES.sales.mended"}
+    assert metrics(capsys, "StalledTables") == {"sales": 1}

@@ -2,8 +2,9 @@ import time
 
 import pytest
 
-from depot_runtime.adapters import aws, ssm
-from depot_runtime.core import state
+from depot_adapters import waiting
+from depot_adapters.aws import ssm
+from depot_core.stored import records
 from depot_runtime.handlers.watch import handler
 from tests.handlers.jobs import BUCKET_ARN, OTHER_STACK, context, metrics, open_world
 
@@ -26,7 +27,7 @@ def minute(world):
 def sales(world):
     declaration = world.dataset("sales", "a", "b", refresh_on_commit=True)
     assert minute(world) == ["a", "b"]
-    return state.cursor_name("prod", declaration.dataset.dataset_id)
+    return records.cursor_name("prod", declaration.dataset.dataset_id)
 
 
 def test_an_idle_hour_makes_no_call_to_snowflake_and_one_commit_makes_one_refresh(world, sales, monkeypatch):
@@ -119,7 +120,7 @@ def test_a_slow_run_that_writes_after_a_later_one_loses_no_refresh(world, sales,
 def test_a_run_that_is_out_of_time_leaves_the_rest_to_the_next(world, sales, monkeypatch):
     world.commit("sales", "a", "b")
     with monkeypatch.context() as patch:
-        patch.setattr(aws, "seconds_left", lambda: 60 if "sales.a" in world.stale() else 0)
+        patch.setattr(waiting, "seconds_left", lambda: 60 if "sales.a" in world.stale() else 0)
         assert minute(world) == ["a"]
 
     assert minute(world) == ["b"]

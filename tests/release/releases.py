@@ -8,7 +8,7 @@ from pathlib import Path
 import aws_cdk as cdk
 
 from depot_constructs import testing
-from tests.rig.environment import ACCOUNT, REGION
+from depot_local.environment import ACCOUNT, REGION
 
 # The types that hold state or whose name is held elsewhere, with the properties whose change replaces a resource.
 _REPLACED_BY = {

@@ -15,7 +15,7 @@ FIELD = "    writable: bool = False\n"
 @pytest.fixture(scope="module")
 def committed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("repository")
-    for package in ("depot_constructs", "lambdas"):
+    for package in ("depot_constructs", "depot_core"):
         shutil.copytree(ROOT / package, folder / package, ignore=shutil.ignore_patterns("__pycache__"))
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
     for command in (["init"], ["add", "."], ["commit", "--message", "Release"]):
@@ -37,18 +37,18 @@ def edit(committed, tmp_path, monkeypatch):
 
 
 def test_each_kind_of_break_fails_the_check_by_name(edit, capsys):
-    edit("depot_constructs/dataset.py", ARGUMENT, "")
-    edit("depot_constructs/dataset.py", "def grant_read(", "def grant_reading(")
-    edit("depot_constructs/dataset_config.py", FIELD, "")
+    edit("depot_constructs/dataset/construct.py", ARGUMENT, "")
+    edit("depot_constructs/dataset/construct.py", "def grant_read(", "def grant_reading(")
+    edit("depot_constructs/snowflake/config.py", FIELD, "")
     edit(
-        "depot_constructs/dataset_config.py",
+        "depot_constructs/snowflake/config.py",
         "refresh_interval_seconds: int = 3600",
         "refresh_interval_seconds: int = 60",
     )
-    edit("depot_constructs/executor.py", "    user: str\n", "    user: str\n    region: str\n")
+    edit("depot_constructs/environment/executor.py", "    user: str\n", "    user: str\n    region: str\n")
     edit("depot_constructs/testing.py", "def snapshot(stack: Stack)", "def snapshot(scope: Stack)")
     edit("depot_constructs/__init__.py", '    "GlueCatalog",\n', "")
-    edit("lambdas/depot_runtime/core/payloads.py", '    EXTERNAL = "EXTERNAL"', '    FOREIGN = "FOREIGN"')
+    edit("depot_core/stored/properties.py", '    EXTERNAL = "EXTERNAL"', '    FOREIGN = "FOREIGN"')
 
     assert api_check.main(["HEAD"]) == 1
 
@@ -67,14 +67,14 @@ def test_each_kind_of_break_fails_the_check_by_name(edit, capsys):
 
 
 def test_additions_moves_and_private_changes_pass(edit, capsys):
-    edit("depot_constructs/dataset.py", ARGUMENT, f"{ARGUMENT}        owner: str | None = None,\n")
-    edit("depot_constructs/dataset_config.py", FIELD, f"    comment: str | None = None\n{FIELD}")
-    edit("depot_constructs/dataset.py", "def _grant(", "def _allow(")
-    edit("depot_constructs/bundling.py", "def code_archive(", "def code_zip(")
-    edit("depot_constructs/snowflake.py", "database: str | None) -> None", "name: str | None) -> None")
-    edit("lambdas/depot_runtime/core/payloads.py", "class Access(", "class Right(")
-    edit("depot_constructs/__init__.py", "depot_constructs.package ", "depot_constructs.packages ")
-    shutil.move("depot_constructs/package.py", "depot_constructs/packages.py")
+    edit("depot_constructs/dataset/construct.py", ARGUMENT, f"{ARGUMENT}        owner: str | None = None,\n")
+    edit("depot_constructs/snowflake/config.py", FIELD, f"    comment: str | None = None\n{FIELD}")
+    edit("depot_constructs/dataset/construct.py", "def _grant(", "def _allow(")
+    edit("depot_constructs/functions/bundling.py", "def code_archive(", "def code_zip(")
+    edit("depot_constructs/snowflake/integration.py", "database: str | None) -> None", "name: str | None) -> None")
+    edit("depot_core/stored/properties.py", "class Access(", "class Right(")
+    edit("depot_constructs/__init__.py", "packages.package ", "packages.tables ")
+    shutil.move("depot_constructs/packages/package.py", "depot_constructs/packages/tables.py")
 
     assert api_check.main(["HEAD"]) == 0, capsys.readouterr().out
 

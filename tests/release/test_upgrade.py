@@ -12,24 +12,34 @@ from click.testing import CliRunner
 import depot_constructs as depot
 from depot_cli import lock
 from depot_cli.main import main
-from depot_runtime.core import codec, payloads, state
-from depot_runtime.core.cursor import Cursor
-from depot_runtime.core.snowflake.marker import PREFIX, Marker
-from depot_runtime.core.tables.spec import TableSpec
+from depot_core.stored import claims, codec, records
+from depot_core.stored.cursor import Cursor
+from depot_core.stored.marker import PREFIX, Marker
+from depot_core.stored.properties import (
+    TABLES_TYPE,
+    GrantProperties,
+    Identity,
+    IntegrationProperties,
+    LakeFormationProperties,
+    NamespaceManagement,
+    PreflightProperties,
+    TablesProperties,
+)
+from depot_core.tables.spec import TableSpec
 from tests.deploy.snowflake_app import lake_formation, lake_grants, tables
 from tests.release import releases
 
 pytestmark = pytest.mark.parametrize("release", releases.RELEASES, ids=lambda release: release.folder.name)
 
 PROPERTIES = {
-    "Custom::DepotGrant": payloads.GrantProperties,
-    "Custom::DepotLakeFormationSetup": payloads.LakeFormationProperties,
-    "Custom::DepotRenameGuard": payloads.Identity,
-    "Custom::DepotSnowflakeIntegration": payloads.IntegrationProperties,
-    "Custom::DepotSnowflakePreflight": payloads.PreflightProperties,
-    "Custom::DepotTables": payloads.TablesProperties,
+    "Custom::DepotGrant": GrantProperties,
+    "Custom::DepotLakeFormationSetup": LakeFormationProperties,
+    "Custom::DepotRenameGuard": Identity,
+    "Custom::DepotSnowflakeIntegration": IntegrationProperties,
+    "Custom::DepotSnowflakePreflight": PreflightProperties,
+    "Custom::DepotTables": TablesProperties,
 }
-PARAMETERS = {"cursors": Cursor, "datasets": state.Record, "pins": state.Pin}
+PARAMETERS = {"cursors": Cursor, "datasets": records.Record, "pins": records.Pin}
 
 
 def leaves(value, path=()):
@@ -61,13 +71,13 @@ def test_pins_records_and_cursors_are_read_in_full_and_looked_for_under_the_same
 
     assert [name for name, value in read.items() if lost(json.loads(stored[name]), value)] == []
     names = set()
-    for declared in (value.declaration for value in read.values() if isinstance(value, state.Record)):
+    for declared in (value.declaration for value in read.values() if isinstance(value, records.Record)):
         dataset = declared.dataset
-        names.add(state.record_name(dataset.environment, dataset.dataset_id))
-        if declared.management is payloads.NamespaceManagement.MANAGED:
-            names.add(state.pin_name(dataset.environment, dataset.alias))
+        names.add(records.record_name(dataset.environment, dataset.dataset_id))
+        if declared.management is NamespaceManagement.MANAGED:
+            names.add(records.pin_name(dataset.environment, dataset.alias))
         if declared.snowflake and declared.snowflake.refresh_on_commit:
-            names.add(state.cursor_name(dataset.environment, dataset.dataset_id))
+            names.add(records.cursor_name(dataset.environment, dataset.dataset_id))
     assert names == stored.keys()
 
 
@@ -90,7 +100,7 @@ def test_the_package_file_declares_the_tables_that_it_did(release):
     deployed = [
         TableSpec.from_json(text)
         for resource in resources
-        if resource["ResourceType"] == payloads.TABLES_TYPE
+        if resource["ResourceType"] == TABLES_TYPE
         for text in resource["ResourceProperties"]["Tables"]
     ]
 
@@ -180,7 +190,8 @@ def lasting(rig, snowflake):
         "snowflake": {(item.kind, item.full_name): item.created_on for item in snowflake.state.objects},
         "tables": tables(rig),
         "tags": releases.tables(rig),
-        "parameters": sorted(releases.parameters(rig)),
+        # An upgrade adds each grant's claim.
+        "parameters": sorted(name for name in releases.parameters(rig) if not name.startswith(claims.FOLDER)),
         "lake formation": lake_formation(rig),
         "grants": lake_grants(rig),
     }

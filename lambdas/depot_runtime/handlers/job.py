@@ -9,13 +9,14 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from depot_runtime.adapters import aws, ssm
-from depot_runtime.adapters.log import log
-from depot_runtime.adapters.snowflake.session import Session, connect
-from depot_runtime.core import metrics
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.login import Login
-from depot_runtime.core.state import Record
+from depot_adapters import waiting
+from depot_adapters.aws import ssm
+from depot_adapters.log import log
+from depot_adapters.snowflake.session import Session, connect
+from depot_core import metrics
+from depot_core.errors import DepotError
+from depot_core.stored.login import Login
+from depot_core.stored.records import Record
 from depot_runtime.handlers.resource import explain
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ class Job(ExitStack):
         seconds = min(seconds, left - min(_SECONDS_TO_FINISH, left / 4))
         self._end = time.monotonic() + seconds
         self._session: Session | DepotError | None = None
-        aws.set_deadline(seconds)
+        waiting.set_deadline(seconds)
 
     def records(self) -> list[Record]:
         return ssm.stack_records(os.environ["DEPOT_ENVIRONMENT"], os.environ["DEPOT_STACK_ID"])
@@ -42,7 +43,7 @@ class Job(ExitStack):
     def in_turn(self, work: Sequence[T]) -> Iterator[T]:
         """In a new order on each run, and each with half of the time left, so that no dataset starves another."""
         for position, item in enumerate(random.sample(work, len(work)), start=1):
-            aws.set_deadline((self._end - time.monotonic()) / (1 if position == len(work) else 2))
+            waiting.set_deadline((self._end - time.monotonic()) / (1 if position == len(work) else 2))
             yield item
 
     def snowflake(self) -> Session:

@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from depot_runtime.adapters import aws, lake_account
-from depot_runtime.adapters.log import log
-from depot_runtime.core import lake_setup
-from depot_runtime.core.lake_setup import Account
-from depot_runtime.core.payloads import LakeFormationProperties
+from depot_adapters import aws
+from depot_adapters.aws import lake_account
+from depot_adapters.log import log
+from depot_core.access import lake_setup
+from depot_core.access.lake_setup import Account
+from depot_core.stored.properties import LakeFormationProperties
 from depot_runtime.handlers.resource import Request, serve, undo_on_failure
 
 _PHYSICAL_ID = "depot-lake-formation:1"
@@ -77,10 +78,13 @@ def _restore(request: SetupRequest, before: Account) -> None:
 
 def _remove_own(request: SetupRequest, account: Account, *, adopted: bool) -> None:
     role = request.properties.registration_role_arn
-    if (account.catalog or {}).get("Description") == lake_setup.catalog_marker(role):
-        lake_account.delete_catalog()
-    if not adopted and (account.registration or {}).get("RoleArn") == role:
-        lake_account.deregister(_buckets(request))
+    try:
+        if (account.catalog or {}).get("Description") == lake_setup.catalog_marker(role):
+            lake_account.delete_catalog()
+    finally:
+        # The role is about to go, and a registration with a dead role would cut off every table bucket.
+        if not adopted and (account.registration or {}).get("RoleArn") == role:
+            lake_account.deregister(_buckets(request))
 
 
 @contextmanager

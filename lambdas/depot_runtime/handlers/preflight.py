@@ -1,21 +1,21 @@
 """Custom::DepotSnowflakePreflight: fails a deploy that Snowflake would fail later, while nothing retained exists."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from depot_runtime.adapters.lake_formation import LakeFormation
-from depot_runtime.adapters.snowflake import read
-from depot_runtime.adapters.snowflake.session import Session, connect
-from depot_runtime.adapters.snowflake.throwaway import Throwaway
-from depot_runtime.core import lake_setup
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.login import Login
-from depot_runtime.core.payloads import CatalogApi, PreflightCheck, PreflightDataset, PreflightProperties
-from depot_runtime.core.snowflake import plan, refusals
-from depot_runtime.core.snowflake.ids import PreflightId
-from depot_runtime.core.snowflake.marker import Marker, Owner, owned_by
-from depot_runtime.core.snowflake.model import Listed, own_databases
+from depot_adapters.aws.lake_formation import LakeFormation
+from depot_adapters.snowflake import observe, read
+from depot_adapters.snowflake.session import Session, connect
+from depot_adapters.snowflake.throwaway import Throwaway
+from depot_core.access import lake_setup
+from depot_core.snowflake import model, plan, preflight, refusals
+from depot_core.snowflake.model import Actual, Integration, Listed, own_databases
+from depot_core.steps import Step, raise_refusals
+from depot_core.stored.ids import PreflightId
+from depot_core.stored.login import Login
+from depot_core.stored.marker import Marker, Owner, owned_by
+from depot_core.stored.properties import CatalogApi, PreflightDataset, PreflightProperties, SnowflakeSettings
 from depot_runtime.handlers import resource
 from depot_runtime.handlers.resource import Request
 
@@ -40,9 +40,11 @@ def _apply(request: Request[PreflightProperties]) -> str:
         listing = throwaway.sweep(integrations, read.databases(session))
         # A rollback returns to what passed before, and must not be kept from learning that account's IAM user.
         if not request.rolling_back:
-            _check_account(session, want)
-            for dataset in want.datasets:
-                _check_objects(session, request, dataset, integrations, listing)
+            account = observe.account(session, preflight.needed_privileges(want), cache=preflight.needs_cache(want))
+            raise_refusals(preflight.check_account(want, session.login.role, account))
+            raise_refusals(
+                step for each in want.datasets for step in _check_objects(session, request, each, integrations, listing)
+            )
             _check_lake_formation(want)
             seen = {database.name for database in listing}
             unseen = {
@@ -61,41 +63,45 @@ def _learned(request: Request[PreflightProperties], session: Session) -> str | N
     return None
 
 
-def _check_account(session: Session, want: PreflightProperties) -> None:
-    missing = {"CREATE INTEGRATION"} | {"CREATE DATABASE" for dataset in want.datasets if dataset.database_name}
-    for grant in read.own_grants(session):
-        if grant.on == "ACCOUNT":
-            missing.discard(grant.privilege)
-        if not missing:
-            break
-    else:
-        raise refusals.lacks_privileges(session.login.role, sorted(missing))
-    checks_preview = want.uses_metadata_cache and PreflightCheck.METADATA_CACHE_PREVIEW not in want.skip_checks
-    if checks_preview and read.cache_seconds(session, "ACCOUNT") is None:
-        error = refusals.no_preview()
-        fix = f"{error.fix}. If it is on, add PreflightCheck.METADATA_CACHE_PREVIEW to the executor's skip_checks"
-        raise DepotError(error.where, error.problem, fix=fix)
-
-
 def _check_objects(
     session: Session,
     request: Request[PreflightProperties],
     want: PreflightDataset,
     integrations: Mapping[str, Marker | None],
     listing: list[Listed],
-) -> None:
+) -> Iterator[Step]:
     dataset, stack = want.dataset, request.stack
     owner, name = Owner.of(stack, dataset), dataset.integration_name(stack.account, stack.region)
-    if name in integrations and not owned_by(integrations[name], owner):
-        raise refusals.not_ours(dataset, "catalog integration", name, integrations[name], owner)
-    if want.database_name:
-        plan.claim_name(dataset, owner, want.database_name, listing)
+    marker = integrations.get(name)
+    if marker and marker.is_lent_by(owner):
+        return  # Another stack has claimed it. That must not hold up this stack's other datasets.
+    if dataset.integration or (marker and marker.free and marker.owner != owner):
+        yield from _check_adoption(session, request, want, listing)
+        return
     own = next(iter(own_databases(listing, owner)), None)
-    read.require_ownership(session, dataset, name, exists=name in integrations, database=own)
+    held = read.grants_on(session, "INTEGRATION", name) if owned_by(integrations.get(name), owner) else None
+    have = Actual(
+        role=session.login.role,
+        integration=Integration(name=name, marker=integrations[name], settings={}) if name in integrations else None,
+        listing=tuple(listing),
+        unowned=observe.unowned(session, name, held, own),
+    )
+    yield from plan.claim(dataset, owner, name, want.database_name, have)
     # The integration would refuse this too, but only after the dataset's role had lost the old route's rights.
-    route = request.properties.catalog_api
-    if own and request.previous and request.previous.catalog_api is not route:
-        raise refusals.database_in_the_way(dataset, own.name, f"catalog_api changes to {route}")
+    route, previous = request.properties.catalog_api, request.previous
+    deployed = [each.dataset.dataset_id for each in previous.datasets if each.database_name] if previous else []
+    if own and previous and previous.catalog_api is not route and dataset.dataset_id in deployed:
+        yield refusals.database_in_the_way(dataset, own.name, f"catalog_api changes to {route}")
+
+
+def _check_adoption(
+    session: Session, request: Request[PreflightProperties], want: PreflightDataset, listing: list[Listed]
+) -> list[Step]:
+    dataset, stack, route = want.dataset, request.stack, request.properties.catalog_api
+    wishes = SnowflakeSettings(catalog_api=route, refresh_interval_seconds=0, database_name=want.database_name)
+    have = observe.objects(session, stack, dataset, listing)
+    have = observe.offer(session, stack, dataset, wishes, have, with_grants=False)
+    return plan.take(stack, model.partly_known(dataset, wishes, want.role_arn), have, creating=False)[0]
 
 
 def _check_lake_formation(want: PreflightProperties) -> None:
@@ -105,7 +111,4 @@ def _check_lake_formation(want: PreflightProperties) -> None:
     for bucket_arn in sorted({dataset.dataset.bucket_arn for dataset in want.datasets}):
         account = lake.account(bucket_arn)
         if problems := lake_setup.problems(account, want.lake_formation_admin, want.skip_checks):
-            direct = "set catalog_api=CatalogApi.AWS_S3TABLES, which needs no Lake Formation"
-            setup = "deploy depot.LakeFormationSetup in this account and region"
-            fix = f"{direct}; or {setup}, and migrate from IAM mode" if account.in_iam_mode else f"{setup}, or {direct}"
-            raise DepotError("Lake Formation", f"it is not set up for the Glue route: {'; '.join(problems)}", fix=fix)
+            raise lake_setup.not_set_up(problems, in_iam_mode=account.in_iam_mode)

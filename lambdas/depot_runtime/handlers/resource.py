@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-from depot_runtime.adapters import aws, cloudformation
-from depot_runtime.adapters.log import log
-from depot_runtime.core import codec
-from depot_runtime.core.errors import DepotError, shorten
-from depot_runtime.core.state import StackId
+from depot_adapters import aws, waiting
+from depot_adapters.aws import cloudformation
+from depot_adapters.log import log
+from depot_core.errors import Code, DepotError, shorten
+from depot_core.stored import codec, undo
+from depot_core.stored.records import StackId
 
-P = TypeVar("P")
+P = TypeVar("P", bound=codec.Document)
 Undo = Callable[[Callable[[], object]], None]
 
 _SECONDS_TO_UNDO = 120
@@ -34,10 +35,34 @@ class Request(Generic[P]):
     properties: P
     previous: P | None
     """Set on Update."""
+    deleting: bool = False
+    undoes: bool = False
+    """Set when an ordinary Update is known to undo a deploy that failed."""
+
+    @cached_property
+    def operation(self) -> cloudformation.Operation:
+        return cloudformation.operation(self.stack.arn)
 
     @cached_property
     def rolling_back(self) -> bool:
-        return self.physical_id is not None and cloudformation.is_rolling_back(self.stack.arn)
+        """Whether this event undoes a deploy that failed."""
+        if self.physical_id is None:
+            return False
+        return (
+            self.undoes
+            or self.operation.rolling_back
+            or (
+                self.operation.rollback_disabled
+                and cloudformation.is_undoing(self.stack.arn, self.logical_id, self.physical_id, deleting=self.deleting)
+            )
+        )
+
+    @property
+    def deploy(self) -> str:
+        """Names the deploy that this event is part of. A rollback's event has the two sets of properties swapped."""
+        if self.previous and self.rolling_back:
+            return undo.deploy_key(self.properties, self.previous)
+        return undo.deploy_key(self.previous, self.properties)
 
     @property
     def undoes_cancelled_create(self) -> bool:
@@ -58,7 +83,7 @@ def serve(
 
     In a rollback a failure is logged and the answer is a success, so `attributes` may call nothing.
     """
-    aws.set_deadline(context.get_remaining_time_in_millis() / 1000 - _SECONDS_TO_UNDO - _SECONDS_TO_ANSWER)
+    waiting.set_deadline(context.get_remaining_time_in_millis() / 1000 - _SECONDS_TO_UNDO - _SECONDS_TO_ANSWER)
     kind, where = event["RequestType"], event["LogicalResourceId"]
     log("started", request=kind, resource=where)
     try:
@@ -71,6 +96,7 @@ def serve(
             physical_id=event.get("PhysicalResourceId"),
             properties=properties,
             previous=_read(cls, event, "OldResourceProperties") if "OldResourceProperties" in event else None,
+            deleting=kind == "Delete",
         )
         physical_id = request.physical_id or ""
         try:
@@ -79,7 +105,7 @@ def serve(
             else:
                 physical_id = apply(request)
         except Exception as error:
-            aws.set_deadline(_SECONDS_TO_ANSWER / 2)
+            waiting.set_deadline(_SECONDS_TO_ANSWER / 2)
             if not request.rolling_back:
                 raise
             log("left unfinished by the rollback", level="WARN", reason=explain(error, where).reason)
@@ -92,11 +118,15 @@ def serve(
 
 
 def _read(cls: type[P], event: Mapping[str, Any], key: str) -> P | None:
-    """None if a rollback cannot read them: that of an upgrade gives the later release's properties to this code."""
+    """Returns None if the properties cannot be parsed during a rollback.
+
+    That happens when an upgrade is rolled back: CloudFormation restores the old code, then sends it the new release's
+    properties.
+    """
     try:
         return codec.load(cls, event[key], event["LogicalResourceId"])
     except DepotError as error:
-        if "PhysicalResourceId" not in event or not cloudformation.is_rolling_back(event["StackId"]):
+        if "PhysicalResourceId" not in event or not cloudformation.operation(event["StackId"]).rolling_back:
             raise
         log(f"the rollback goes on without its {key}", level="WARN", reason=error.reason)
         return None
@@ -112,7 +142,12 @@ def explain(error: Exception, where: str) -> DepotError:
         if denied
         else f"try again; if it fails the same way, read the log {os.environ.get('AWS_LAMBDA_LOG_GROUP_NAME', 'group')}"
     )
-    return DepotError(where, shorten(f"{type(error).__name__}: {error}", 500), fix=fix)
+    return DepotError(
+        where,
+        shorten(f"{type(error).__name__}: {error}", 500),
+        fix=fix,
+        code=Code.DENIED if denied else Code.UNEXPECTED,
+    )
 
 
 @contextmanager
@@ -137,6 +172,6 @@ def undo_on_failure() -> Iterator[Undo]:
         try:
             yield register
         except Exception:
-            aws.set_deadline(max(aws.seconds_left(), 0) + _SECONDS_TO_UNDO)
+            waiting.set_deadline(max(waiting.seconds_left(), 0) + _SECONDS_TO_UNDO)
             raise
         steps.pop_all()

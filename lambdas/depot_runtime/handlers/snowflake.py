@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from depot_runtime.core.payloads import PREFLIGHT_TYPE
+from depot_core.stored.properties import PREFLIGHT_TYPE
 from depot_runtime.handlers import integration, preflight
 
 

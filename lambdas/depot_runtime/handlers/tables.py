@@ -1,20 +1,29 @@
 """Custom::DepotTables: checks the namespace, keeps the package's tables, tags every table, and keeps the record."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
-from depot_runtime.adapters import aws, cloudformation, s3tables, ssm
-from depot_runtime.adapters.iceberg import Catalog
-from depot_runtime.adapters.log import log
-from depot_runtime.adapters.s3tables import Namespace
-from depot_runtime.core import lifecycle, recovery, state, tags
-from depot_runtime.core.lifecycle import Drop
-from depot_runtime.core.payloads import Declaration, Identity, NamespaceManagement, TablesProperties
-from depot_runtime.core.state import Record
-from depot_runtime.core.tables.maintenance import maintenance_calls
-from depot_runtime.core.tables.spec import TableSpec
+from depot_adapters import aws, waiting
+from depot_adapters.aws import cloudformation, ssm
+from depot_adapters.aws.notes import Notes
+from depot_adapters.catalogs import s3tables
+from depot_adapters.catalogs.s3tables import Namespace
+from depot_adapters.log import log
+from depot_core import storage, tags
+from depot_core.errors import DepotError
+from depot_core.ownership import claim, hand_over, recovery, removal, switch, upgrade
+from depot_core.ownership.removal import Drop
+from depot_core.steps import raise_refusals
+from depot_core.stored import ids, records
+from depot_core.stored.properties import Declaration, Identity, NamespaceManagement, TablesProperties
+from depot_core.stored.records import Record
+from depot_runtime.handlers import attempts
+from depot_runtime.handlers.mover import Mover
+from depot_runtime.handlers.package import Package
 from depot_runtime.handlers.resource import Request, Undo, explain, serve, undo_on_failure
+from depot_runtime.handlers.upgrade import is_under_way
 
 TablesRequest = Request[TablesProperties]
 
@@ -29,29 +38,39 @@ def _apply(request: TablesRequest) -> str:
         with undo_on_failure() as undo:
             _converge(request, undo if creating else lambda step: None)  # A failed Update is undone by its rollback.
     except Exception as error:
-        raise recovery.with_retry_advice(explain(error, declared.dataset.label)) from error
-    return lifecycle.physical_id(declared.dataset)
+        explained = explain(error, declared.dataset.label)
+        raise (recovery.with_retry_advice(explained) if creating else explained) from error
+    return ids.of_tables(declared.dataset)
 
 
 def _converge(request: TablesRequest, undo: Undo) -> None:
     declared = request.properties.declaration
     dataset = declared.dataset
-    lifecycle.check_bucket(dataset, request.stack)
+    raise_refusals(claim.check_bucket(dataset, request.stack))
+    change, previous = upgrade.ownership_change(declared), request.previous.declaration if request.previous else None
+    if change and is_under_way(request.stack, previous):
+        raise upgrade.must_go_first(dataset, change).error
     record = _claimable_record(request)
     earlier = [record.declaration] if record and record.stack == request.stack else []
     earlier += [request.previous.declaration] if request.previous else []
     if request.rolling_back:
         record = _write_record(request, record, undo)  # First, since it says what a Delete may drop.
-    elif declared.management is NamespaceManagement.EXTERNAL:
-        lifecycle.check_switch(request.properties, [*earlier, *_other_deployed(request)])
+    elif declared.management is not NamespaceManagement.MANAGED:
+        raise_refusals(switch.check(request.properties, [*earlier, *_other_deployed(request)]))
 
     namespace = Namespace(dataset.bucket_arn, dataset.namespace)
     # The policy that names the bucket may be seconds old.
-    if not aws.retry(namespace.exists, settling=("AccessDeniedException", "ForbiddenException")):
-        raise lifecycle.namespace_missing(declared)
+    if not aws.retry(namespace.exists, settling=s3tables.DENIED):
+        raise claim.namespace_missing(declared).error
+    if storage.may_lose_a_key(request.properties, request.previous) and not request.rolling_back:
+        keys = {table.name: key for table in namespace.tables() if (key := namespace.key(table.name))}
+        raise_refusals(storage.check_keys(dataset.label, dataset.bucket, request.properties.keys, keys))
     if record is None or record.stack != request.stack:
         record = _write_record(request, record, undo)  # Now, so that the loser of a race has touched no table.
-    _keep_tables(request, namespace, undo)
+    failed = attempts.failed(request, dataset.environment)
+    for_package = attempts.recognize_undo(request, failed)
+    with attempts.remembered(for_package, dataset.environment):
+        Package(for_package).converge(undo, failed)
     _tag_tables(namespace, declared, earlier, undo)
     _write_record(request, record, undo)  # Last, so that a replay still knows which tags to remove.
 
@@ -59,57 +78,56 @@ def _converge(request: TablesRequest, undo: Undo) -> None:
 def _claimable_record(request: TablesRequest) -> Record | None:
     dataset = request.properties.declaration.dataset
     record = ssm.read(Record, _record_name(dataset))
-    if record and record.stack != request.stack and cloudformation.stack_exists(record.stack_id):
-        raise lifecycle.owned_elsewhere(dataset, record)
+    if record is None or record.stack == request.stack or not cloudformation.stack_exists(record.stack_id):
+        return record
+    if request.previous and request.previous.declaration.hand_over:
+        raise hand_over.claimed_by(dataset, record).error
+    if request.physical_id or not hand_over.is_free(record, cloudformation.unsettled_deploy(record.stack_id)):
+        raise claim.owned_elsewhere(dataset, record).error
     return record
 
 
 def _other_deployed(request: TablesRequest) -> list[Declaration]:
-    """A switch that changes the namespace or the environment's name arrives as the Create of another dataset.
-
-    If the stack has that other dataset already, it arrives as an Update that gives it a new alias or path.
-    """
     new, old = request.properties.declaration, request.previous.declaration if request.previous else None
-    if old and (old.dataset.alias, old.path) == (new.dataset.alias, new.path):
-        return []
-    if cloudformation.is_new(request.stack.arn):
+    if not switch.may_replace(new, old) or cloudformation.is_new(request.stack.arn):
         return []
     return [record.declaration for record in ssm.stack_records(None, request.stack.arn)]
 
 
-def _keep_tables(request: TablesRequest, namespace: Namespace, undo: Undo) -> None:
-    dataset = request.properties.declaration.dataset
-    catalog = Catalog(dataset.bucket_arn, dataset.namespace)
-    specs = [TableSpec.from_json(text) for text in request.properties.tables]
-    if not request.properties.manage_tables:
-        catalog.check(specs)
-        return
-    old_specs = map(TableSpec.from_json, request.previous.tables if request.previous else ())
-    old_maintenance = {spec.name: spec.maintenance for spec in old_specs}
-    for plan in catalog.plan(specs):
-        if plan.creates:
-            undo(partial(_drop_if_unused, catalog, namespace, dataset, plan.name))
-        catalog.apply(plan, dataset.dataset_id)
-        for job, value in maintenance_calls(plan.spec.maintenance, old_maintenance.get(plan.name)).items():
-            namespace.set_maintenance(plan.name, job, value)
-
-
 def _tag_tables(namespace: Namespace, declared: Declaration, earlier: Sequence[Declaration], undo: Undo) -> None:
+    deployed = cache(ssm.records_by_id)
     for table in namespace.tables():
-        if aws.seconds_left() < 0:
+        if waiting.seconds_left() < 0:
             log("out of time: the hourly job tags the remaining tables", level="WARN")
             return
-        have = s3tables.read_tags(table.arn)
-        if have is not None and (change := tags.plan(declared, have, earlier)):
-            undo(partial(s3tables.change_tags, table.arn, tags.undo(change, have)))
-            s3tables.change_tags(table.arn, change)
+        if (have := s3tables.read_tags(table.arn)) is not None:
+            # A table that came from another dataset gives up the tags that that dataset set.
+            tagged_for = have.get(tags.DATASET_ID, declared.dataset.dataset_id)
+            other = deployed().get(tagged_for) if tagged_for != declared.dataset.dataset_id else None
+            before = [*earlier, other.declaration] if isinstance(other, Record) else earlier
+            for step in tags.plan(declared, {table.name: have}, before, lambda each: each in deployed()):
+                undo(partial(s3tables.change_tags, table.arn, step.undone(have)))
+                s3tables.change_tags(table.arn, step)
 
 
 def _write_record(request: TablesRequest, have: Record | None, undo: Undo) -> Record:
     want = Record(stack_id=request.stack.arn, declaration=request.properties.declaration)
+    if request.previous and request.previous.declaration.release is None and want.declaration.release:
+        want = replace(want, upgraded_in=cloudformation.last_update(request.stack.arn))
+    was_kept = request.previous and not request.previous.declaration.hand_over
+    if want.declaration.hand_over and was_kept and not request.rolling_back:
+        want = replace(want, freed_in=cloudformation.last_update(request.stack.arn))
     if have is None or have.stack != request.stack:
         undo(partial(_delete_record, request))
-    while want != have and not ssm.write(_record_name(want.declaration.dataset), want, overwrite=have is not None):
+    dataset = want.declaration.dataset
+    while want != have:
+        if have and have.stack != request.stack and have.declaration.hand_over:
+            earlier = (each for each in ssm.lenders(dataset) if each.stack not in (have.stack, request.stack))
+            _keep_lenders(dataset, [have, *earlier])
+            # Both stacks' resources have one logical id, and this one's rollback must not undo the other's deploys.
+            Notes(dataset.environment, request.logical_id).forget()
+        if ssm.write(_record_name(dataset), want, overwrite=have is not None):
+            break
         have = _claimable_record(request)
     return want
 
@@ -117,43 +135,76 @@ def _write_record(request: TablesRequest, have: Record | None, undo: Undo) -> Re
 def _delete(request: TablesRequest) -> None:
     declared = request.properties.declaration
     dataset = declared.dataset
-    issued = request.physical_id == lifecycle.physical_id(dataset)
+    issued = request.physical_id == ids.of_tables(dataset)
     if not issued and not request.undoes_cancelled_create:
         return
     record = ssm.read(Record, _record_name(dataset))
     if record and record.stack != request.stack:
+        _delete_record(request)
         return
-    drop = lifecycle.to_drop(declared, record if issued else None, rolling_back=request.rolling_back)
+    drop = removal.to_drop(declared, record if issued else None, rolling_back=request.rolling_back)
     namespace = Namespace(dataset.bucket_arn, dataset.namespace)
-    if drop is Drop.EVERYTHING and namespace.exists():
+    package, mover = Package(request), Mover(dataset)
+    # First, so that a table which the deploy moved here goes back before any is dropped.
+    with attempts.remembered(request, dataset.environment):
+        if request.rolling_back:
+            package.roll_back()
+        else:
+            package.forget()
+    matters = drop is not Drop.NOTHING or cloudformation.is_cleaning_up(request.stack.arn)
+    tables = [table.name for table in namespace.tables()] if matters and namespace.exists() else []
+    sharers = _sharers(dataset) if tables else {}
+    if drop is Drop.EVERYTHING and not sharers:
         # The record goes after this, so that a second attempt still finds the consent in it.
-        for table in namespace.tables():
-            namespace.drop(table.name)
+        for table in tables:
+            namespace.drop(table)
+        if not request.rolling_back:
+            mover.drop_retired()
     # In an update's cleanup CloudFormation ignores a failure, so the record goes before a table can refuse.
     _delete_record(request)
-    if drop is Drop.UNUSED and namespace.exists():
-        catalog = Catalog(dataset.bucket_arn, dataset.namespace)
-        kept = [t.name for t in namespace.tables() if not _drop_if_unused(catalog, namespace, dataset, t.name)]
-        if kept:
-            raise lifecycle.not_empty(dataset, kept)
+    if drop is not Drop.NOTHING:
+        mover.tidy()
+    for heir in sharers.values():
+        if isinstance(heir, Record) and not request.rolling_back:
+            # An EXTERNAL dataset has left the tables' tags alone for as long as this one was deployed.
+            _tag_tables(namespace, heir.declaration, [declared], lambda step: None)
+    if drop is not Drop.NOTHING and sharers:
+        raise removal.still_declared(dataset, f"the record {min(sharers)}")
+    if drop is Drop.UNUSED and (kept := [table for table in tables if not package.drop_if_unused(table)]):
+        raise removal.not_empty(dataset, kept)
+
+
+def _sharers(dataset: Identity) -> dict[str, Record | DepotError]:
+    found = removal.sharers(dataset, ssm.records()).items()
+    return {
+        name: each for name, each in found if not isinstance(each, Record) or cloudformation.stack_exists(each.stack_id)
+    }
 
 
 def _delete_record(request: TablesRequest) -> None:
-    dataset = request.properties.declaration.dataset
-    record = ssm.read(Record, _record_name(dataset))
+    """If the stack that handed the dataset over still declares it, that stack gets its record back."""
+    declared = request.properties.declaration
+    dataset, is_plain = declared.dataset, declared.management is NamespaceManagement.MANAGED and not declared.hand_over
+    record, lenders = ssm.read(Record, _record_name(dataset)), [] if is_plain else ssm.lenders(dataset)
+    others = [each for each in lenders if each.stack != request.stack and each != record]
     if record and record.stack == request.stack:
-        if record.declaration.snowflake:
-            ssm.delete(state.cursor_name(dataset.environment, dataset.dataset_id))
-        ssm.delete(_record_name(dataset))
+        if others := [each for each in others if cloudformation.stack_exists(each.stack_id)]:
+            ssm.write(_record_name(dataset), others.pop(0))
+        else:
+            if record.declaration.snowflake:
+                ssm.delete(records.cursor_name(dataset.environment, dataset.dataset_id))
+            ssm.delete(_record_name(dataset))
+    if others != lenders:
+        _keep_lenders(dataset, others)
 
 
-def _drop_if_unused(catalog: Catalog, namespace: Namespace, dataset: Identity, table: str) -> bool:
-    """Whether the table is gone. The token is read first, so that a write after the check stops the drop."""
-    described = namespace.describe(table)
-    if described is None:
-        return True
-    return catalog.is_unused(table, dataset.dataset_id) and namespace.drop_unchanged(table, described["versionToken"])
+def _keep_lenders(dataset: Identity, lenders: list[Record]) -> None:
+    name = records.lender_name(dataset.environment, dataset.dataset_id)
+    if kept := records.chain(lenders):
+        ssm.write(name, kept)
+    else:
+        ssm.delete(name)
 
 
 def _record_name(dataset: Identity) -> str:
-    return state.record_name(dataset.environment, dataset.dataset_id)
+    return records.record_name(dataset.environment, dataset.dataset_id)

@@ -1,61 +1,100 @@
 """Serves transaction requests: REFRESH and STATUS, for the datasets of one stack and environment."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from depot_runtime.adapters.log import log
-from depot_runtime.adapters.s3tables import Namespace
-from depot_runtime.adapters.snowflake import refresh, survey
-from depot_runtime.core import metrics, transaction
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.state import Record
-from depot_runtime.core.transaction import Action, Operation, Outcome, Result
+from depot_adapters.aws import cloudformation
+from depot_adapters.catalogs.s3tables import Namespace
+from depot_adapters.log import log
+from depot_adapters.snowflake import refresh
+from depot_adapters.snowflake.apply import Applier
+from depot_adapters.snowflake.session import Row, Session
+from depot_core import metrics
+from depot_core.errors import Code, DepotError
+from depot_core.snowflake import shares
+from depot_core.stored import codec, requests, survey
+from depot_core.stored.records import Record
+from depot_core.stored.requests import Action, Operation, Outcome, Result
+from depot_runtime.handlers import status
 from depot_runtime.handlers.job import Job, emit, log_failure
 from depot_runtime.handlers.resource import explain
 
 
 def handler(event: object, context: Any) -> dict[str, Any]:
-    through = transaction.qualifier(context.invoked_function_arn)
+    through = requests.qualifier(context.invoked_function_arn)
     with Job(context) as job:
         try:
-            request = transaction.parse(event)
-            record = transaction.find(job.records(), request.dataset, through)
+            # A survey tells of the whole stack, so it is refused through a dataset's alias.
+            if through is None and isinstance(event, dict) and event.keys() == {survey.KEY}:
+                question = codec.load(survey.Question, event[survey.KEY], "the survey")
+                return {survey.KEY: codec.dump(status.survey(job.snowflake(), question))}
+            request = requests.parse(event)
+            record = requests.find(job.records(), request.dataset, through)
         except Exception as error:
-            refusal = explain(error, transaction.WHERE)
+            refusal = explain(error, requests.WHERE)
             log("refused", level="WARN", reason=refusal.reason)
-            return transaction.refusal(refusal)
+            return requests.refusal(refusal)
         # Refreshes go first and together, so that a table is refreshed once and STATUS shows the outcome.
         refreshes = [action for action in request.actions if action.operation is Operation.REFRESH]
         results = _refresh(job, record, refreshes) if refreshes else []
         for action in request.actions:
             if action.operation is Operation.STATUS:
                 results.append(_status(job, record, action, with_neighbours=through is None))
-    return transaction.answer(results)
+    return requests.answer(results)
 
 
 def _refresh(job: Job, record: Record, actions: Sequence[Action]) -> list[Result]:
     dataset, settings = record.declaration.dataset, record.declaration.snowflake
     wanted = [action.table for action in actions]
     done: dict[str | None, Result] = {}
-    failure = DepotError(dataset.label, "the function ran out of time", fix="name the table in another request")
+    failure = DepotError(
+        dataset.label, "the function ran out of time", fix="name the table in another request", code=Code.OUT_OF_TIME
+    )
     try:
         if settings is None or settings.database_name is None:
             raise DepotError(dataset.label, "it has no linked database to refresh", fix="set linked_database=True")
         present = {table.name for table in Namespace(dataset.bucket_arn, dataset.namespace).tables()}
         named = [name for action in actions for name in ([action.table] if action.table else sorted(present))]
         wanted = list(dict.fromkeys(named))
-        done = {name: transaction.unknown_table(record, name, present) for name in named if name not in present}
+        done = {name: requests.unknown_table(record, name, present) for name in named if name not in present}
         if known := [name for name in wanted if name in present and name]:
-            for result in refresh.tables(job.snowflake(), record, settings.database_name, known):
+            session, database = job.snowflake(), settings.database_name
+            refresh.own_database(session, record, database)
+            rows = refresh.discover(session, record, database, known)
+            for result in refresh.tables(session, record, database, known, rows):
                 done[result.table] = result
+            if (settings.reader_roles or settings.writer_roles) and any(_is_new(rows[n]) for n in known if n in rows):
+                _share(session, record, database)
     except Exception as error:
         failure = explain(error, dataset.label)
+        if done.keys() >= set(wanted):
+            log_failure(record, failure)  # Only the sharing failed, which the hourly job makes up for.
     results = [done.get(name) or Result(Operation.REFRESH, name, Outcome.FAILED, failure) for name in wanted]
     failed = [result for result in results if result.outcome is Outcome.FAILED]
     for result in failed:
         log_failure(record, result.error or failure, table=result.table)
     emit(record, metrics.REFRESH_FAILURES, len(failed))
     return results
+
+
+def _is_new(row: Row) -> bool:
+    """Whether the hourly job may not have shared the table yet."""
+    return bool(datetime.now(UTC) - row["created_on"] < timedelta(hours=2))
+
+
+def _share(session: Session, record: Record, database: str) -> None:
+    """Grants only what the marker notes, so that a later deploy knows to take it back."""
+    # In the middle of a deploy, the marker may still note a role that has just been revoked.
+    if cloudformation.is_deploying(record.stack_id):
+        return
+    marker = refresh.own_database(session, record, database).marker
+    applier = Applier(session, record.stack, record.declaration.dataset, future_grants=False)
+    for role, privileges in shares.noted(marker).items() if marker else ():
+        try:
+            applier.apply([shares.GrantRole(database, role, privileges)])
+        except DepotError as error:
+            log_failure(record, error)
 
 
 def _status(job: Job, record: Record, action: Action, *, with_neighbours: bool) -> Result:
@@ -66,10 +105,10 @@ def _status(job: Job, record: Record, action: Action, *, with_neighbours: bool) 
         if action.table is not None:
             present = {table.name for table in Namespace(dataset.bucket_arn, dataset.namespace).tables()}
             if action.table not in present:
-                return transaction.unknown_table(record, action.table, present, Operation.STATUS)
-        found = survey.dataset(job.snowflake(), record, settings, action.table)
+                return requests.unknown_table(record, action.table, present, Operation.STATUS)
+        found = status.status(job.snowflake(), record, settings, action.table)
         if with_neighbours:
-            found["marked_objects"] = survey.marked_objects(job.snowflake(), record.stack)
+            found["marked_objects"] = status.marked_objects(job.snowflake(), record.stack)
     except Exception as error:
         log_failure(record, error)
         return Result(Operation.STATUS, action.table, Outcome.FAILED, explain(error, dataset.label))

@@ -1,17 +1,30 @@
-"""The hourly job. It gives tables that engines made their tags, grants and cache settings, and counts stalled ones."""
+"""The hourly job. It makes tags, Snowflake grants and cache settings match each record, and counts stalled tables.
+
+Tables that engines made get theirs from this job.
+"""
 
 import random
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
-from depot_runtime.adapters import aws, s3tables, ssm
-from depot_runtime.adapters.log import log
-from depot_runtime.adapters.snowflake import read, refresh, share
-from depot_runtime.core import metrics, state, tags
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.snowflake.freshness import AutoRefresh
-from depot_runtime.core.state import Record
+from depot_adapters import waiting
+from depot_adapters.aws import cloudformation, ssm
+from depot_adapters.catalogs import s3tables
+from depot_adapters.log import log
+from depot_adapters.snowflake import observe, read, refresh
+from depot_adapters.snowflake.apply import Applier
+from depot_adapters.snowflake.session import Session, StatementFailed
+from depot_core import metrics, tags
+from depot_core.errors import Code, DepotError
+from depot_core.snowflake import shares
+from depot_core.snowflake.freshness import NOT_INITIALIZED, RestartRefresh
+from depot_core.snowflake.model import Listed, own_databases
+from depot_core.stored import records
+from depot_core.stored.marker import Owner
+from depot_core.stored.properties import SnowflakeSettings
+from depot_core.stored.records import Record
 from depot_runtime.handlers.job import Job, emit, log_failure
 
 
@@ -30,46 +43,100 @@ class _Failures:
 
 
 def handler(event: object, context: Any) -> None:
+    deployed = cache(ssm.records_by_id)
+
+    def is_deployed(dataset_id: str) -> bool:
+        return dataset_id in deployed()
+
     with Job(context) as job:
         for listed in job.in_turn(job.records()):
-            failures, dataset = _Failures(listed), listed.declaration.dataset
+            failures = _Failures(listed)
             with failures.carry_on():
                 # Minutes may have passed since the listing, and a deploy may have changed or removed the dataset.
-                record = ssm.read(Record, state.record_name(dataset.environment, dataset.dataset_id))
-                if record is not None and record.stack_id == listed.stack_id:
-                    _keep(job, record, failures)
+                record = _current(listed)
+                if record is not None and record.stack_id == listed.stack_id and not _is_deploying(record):
+                    _keep(job, record, failures, is_deployed)
             emit(listed, metrics.UPKEEP_FAILURES, min(failures.count, 1))
 
 
-def _keep(job: Job, record: Record, failures: _Failures) -> None:
+def _is_deploying(record: Record) -> bool:
+    """In the middle of a deploy the record may be ahead of Snowflake, or about to be rolled back."""
+    if deploying := cloudformation.is_deploying(record.stack_id):
+        log("passed by, since its stack is being deployed", dataset=record.declaration.dataset.alias)
+    return deploying
+
+
+def _keep(job: Job, record: Record, failures: _Failures, is_deployed: Callable[[str], bool]) -> None:
     dataset, settings = record.declaration.dataset, record.declaration.snowflake
     # Tags go first: they must not wait for a Snowflake that does not answer.
     with failures.carry_on():
-        _tag(record, failures)
+        _tag(record, failures, is_deployed)
     if settings is None or settings.database_name is None:
         return
     session = job.snowflake()
+    try:
+        listed = refresh.own_database(session, record, settings.database_name)
+    except DepotError as error:
+        if error.code is not Code.NOT_FOUND:
+            raise
+        # An outage in a rollback can leave the database under another name. Its readers must still be the record's.
+        for renamed in own_databases(read.databases(session), Owner.of(record.stack, dataset)):
+            _share(session, record, settings, renamed, failures)
+        raise
     with failures.carry_on():
-        share.present_tables(session, record.stack, dataset, settings)
-    refresh.own_database(session, record, settings.database_name)
-    rows = read.tables(session, settings.database_name, dataset.namespace)
-    stalled = [name for name, row in rows.items() if AutoRefresh.parse(row["auto_refresh_status"]).stalled]
+        _share(session, record, settings, listed, failures)
+    found = read.auto_refresh(session, settings.database_name, dataset.namespace)
+    if unread := [name for name, each in found.items() if each.state == NOT_INITIALIZED]:
+        applier = Applier(session, record.stack, dataset)
+        for name in unread:
+            with suppress(StatementFailed):  # It is then counted as stalled.
+                applier.apply([RestartRefresh(settings.database_name, dataset.namespace, name, NOT_INITIALIZED)])
+        found = read.auto_refresh(session, settings.database_name, dataset.namespace)
+    stalled = [name for name, each in found.items() if each.stalled]
     if stalled:
         log("automatic refresh has stalled", level="WARN", dataset=dataset.alias, tables=stalled[:100])
     emit(record, metrics.STALLED_TABLES, len(stalled))
 
 
-def _tag(record: Record, failures: _Failures) -> None:
+def _share(session: Session, record: Record, wishes: SnowflakeSettings, listed: Listed, failures: _Failures) -> None:
+    dataset, have = record.declaration.dataset, read.database(session, listed)
+    if have is None:
+        return
+    steps = shares.converge(have, observe.sharing(session, have, dataset.namespace, wishes), dataset.namespace, wishes)
+    # A deploy may have begun, or come and gone, while the tables were tagged.
+    if not steps or _is_deploying(record) or _current(record) != record:
+        return
+    if cloudformation.has_failed(record.stack_id):
+        # The record may be of a change that never reached Snowflake. New tables go to those whom the marker notes.
+        steps = [shares.GrantRole(have.name, role, held) for role, held in shares.noted(have.marker).items()]
+    applier = Applier(session, record.stack, dataset, future_grants=False)
+    # The marker must not forget what could not be revoked, so those steps stop at a failure. One role that cannot be
+    # granted does not keep the others from their tables.
+    applier.apply(step for step in steps if not isinstance(step, shares.GrantRole))
+    for step in (step for step in steps if isinstance(step, shares.GrantRole)):
+        with failures.carry_on():
+            applier.apply([step])
+
+
+def _current(record: Record) -> Record | None:
+    dataset = record.declaration.dataset
+    return ssm.read(Record, records.record_name(dataset.environment, dataset.dataset_id))
+
+
+def _tag(record: Record, failures: _Failures, is_deployed: Callable[[str], bool]) -> None:
     dataset = record.declaration.dataset
     tables = s3tables.Namespace(dataset.bucket_arn, dataset.namespace).tables()
-    reserve = aws.seconds_left() / 4
+    reserve = waiting.seconds_left() / 4
     # In a new order each hour, so that a namespace too big for one run is covered by several.
     for table in random.sample(tables, len(tables)):
-        if aws.seconds_left() <= reserve:
+        if waiting.seconds_left() <= reserve:
             raise DepotError(
-                dataset.label, "the hourly job ran out of time", fix="spread the datasets over more stacks"
+                dataset.label,
+                "the hourly job ran out of time",
+                fix="spread the datasets over more stacks",
+                code=Code.OUT_OF_TIME,
             )
         with failures.carry_on(table=table.name):
-            have = s3tables.read_tags(table.arn)
-            if have is not None and (change := tags.plan(record.declaration, have)):
-                s3tables.change_tags(table.arn, change)
+            if (have := s3tables.read_tags(table.arn)) is not None:
+                for step in tags.plan(record.declaration, {table.name: have}, (), is_deployed):
+                    s3tables.change_tags(table.arn, step)

@@ -4,14 +4,15 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from depot_runtime.adapters import ssm
-from depot_runtime.adapters.s3tables import Namespace
-from depot_runtime.adapters.snowflake import refresh
-from depot_runtime.core import metrics, state
-from depot_runtime.core.cursor import Cursor
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.state import Record
-from depot_runtime.core.transaction import Outcome
+from depot_adapters.aws import ssm
+from depot_adapters.catalogs.s3tables import Namespace
+from depot_adapters.snowflake import refresh
+from depot_core import metrics
+from depot_core.errors import DepotError
+from depot_core.stored import records
+from depot_core.stored.cursor import Cursor
+from depot_core.stored.records import Record
+from depot_core.stored.requests import Outcome
 from depot_runtime.handlers.job import Job, emit, log_failure
 
 # A long backlog is left to the next run. Otherwise runs would pile up, each doing all of it.
@@ -73,6 +74,7 @@ def _refresh(job: Job, listing: _Listing) -> int:
     settled: set[str] = set()
     failed: set[str] = set()
     try:
+        refresh.own_database(job.snowflake(), record, listing.database)
         for table, result in zip(due, refresh.tables(job.snowflake(), record, listing.database, due), strict=False):
             # Snowflake reads a table at its latest commit when it discovers it, so NOT_DISCOVERED needs no retry.
             (failed if result.outcome is Outcome.FAILED else settled).add(table)
@@ -87,7 +89,7 @@ def _refresh(job: Job, listing: _Listing) -> int:
 
 
 def _cursor_name(record: Record) -> str:
-    return state.cursor_name(record.declaration.dataset.environment, record.declaration.dataset.dataset_id)
+    return records.cursor_name(record.declaration.dataset.environment, record.declaration.dataset.dataset_id)
 
 
 def _now() -> int:

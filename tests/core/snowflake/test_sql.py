@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from depot_runtime.core.snowflake import sql
-from tests.rig.snowflake import grammar
+from depot_core.snowflake import sql
+from depot_local.snowflake import grammar
 
 AWKWARD = st.text(st.sampled_from("'\"\\$;-/*%.{} \nanux0é😀") | st.characters(codec="utf-8"), min_size=1, max_size=20)
 

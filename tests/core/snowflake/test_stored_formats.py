@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from depot_runtime.core.payloads import Access
-from depot_runtime.core.snowflake.ids import IntegrationId, PreflightId
-from depot_runtime.core.snowflake.marker import Marker, Owner
+from depot_core.stored.ids import IntegrationId, PreflightId
+from depot_core.stored.marker import LATER_RELEASE, Marker, Owner
+from depot_core.stored.properties import Access
 
 OWNER = Owner(account="123456789012", region="us-east-1", stack="Data", dataset_id="0123456789ab")
 COMMENT = (
@@ -48,8 +48,12 @@ def test_any_alias_stays_text_in_a_plain_ascii_comment(alias):
 
 @pytest.mark.parametrize(
     "comment",
-    [None, "", "ours", "depot:", "depot:[]", "depot:" + "[" * 100_000, COMMENT.replace('Version":1', 'Version":2')],
-    ids=range(7),
+    [None, "", "ours", "depot:", "depot:[]", "depot:" + "[" * 100_000],
+    ids=range(6),
 )
 def test_any_other_comment_marks_nothing(comment):
     assert Marker.parse(comment) is None
+
+
+def test_a_later_releases_marker_is_not_taken_for_a_strangers_comment():
+    assert Marker.parse(COMMENT.replace('Version":1', 'Version":2')).owner == LATER_RELEASE

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.tables.layout import parse_partitioning, parse_sort_order
-from depot_runtime.core.tables.types import parse_field
+from depot_core.errors import DepotError
+from depot_core.tables.layout import parse_partitioning, parse_sort_order
+from depot_core.tables.types import parse_field
 from tests.core.tables.strategies import damaged
 
 TYPES = {

@@ -1,5 +1,7 @@
 """Commits are applied by PyIceberg's own implementation of the specification, which needs no catalog."""
 
+from dataclasses import replace
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyiceberg.partitioning import PartitionSpec
@@ -9,9 +11,9 @@ from pyiceberg.table.metadata import TableMetadataUtil, new_table_metadata
 from pyiceberg.table.sorting import SortOrder
 from pyiceberg.table.update import update_table_metadata
 
-from depot_runtime.core.tables import evolution, metadata
-from depot_runtime.core.tables.spec import TableSpec
-from depot_runtime.core.tables.types import walk
+from depot_core.tables import evolution, metadata
+from depot_core.tables.spec import TableSpec
+from depot_core.tables.types import walk
 from tests.core.tables.strategies import declarations, names
 
 
@@ -32,7 +34,8 @@ def create(spec, **properties):
 
 
 def plan(spec, state):
-    return evolution.plan(spec, metadata.read("t", state))
+    deployed = metadata.read("t", state)
+    return evolution.plan(spec, deployed, previous=replace(deployed.spec, identifier_fields=()))
 
 
 def evolve(state, spec):
@@ -101,7 +104,7 @@ def test_a_partition_field_avoids_the_name_of_a_column():
 def test_a_column_cannot_take_the_name_of_a_past_partition_field():
     state = evolve(create(table({"at": "date"}, partition_by=["day(at)"])), table({"at": "date"}))
     (refusal,) = plan(table({"at_day": "int"}), state).refusals
-    assert "partition field of that name" in refusal.problem
+    assert "partition field of that name" in refusal.error.problem
 
 
 def test_a_new_column_never_takes_the_id_of_one_that_an_engine_dropped():
@@ -119,8 +122,8 @@ def test_what_an_engine_added_to_the_schema_survives():
 
     assert schema["identifier-field-ids"] == [1]
     assert schema["fields"][1] == state["schemas"][0]["fields"][1]
-    assert "identifier fields" in plan(table({"id": "int"}), state).refusals[0].problem
-    assert 'the table has "Other"' in plan(table({"other": "int"}), state).refusals[0].problem
+    assert "identifier fields" in plan(table({"id": "int"}), state).refusals[0].error.problem
+    assert 'the table has "Other"' in plan(table({"other": "int"}), state).refusals[0].error.problem
 
 
 def test_a_table_in_format_1_is_raised_and_repartitioned_in_one_commit():

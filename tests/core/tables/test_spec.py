@@ -1,15 +1,12 @@
 import json
 
 import pytest
-from botocore.session import get_session
-from botocore.validate import validate_parameters
 from hypothesis import given
 from hypothesis import strategies as st
 
-from depot_runtime.core.errors import DepotError
-from depot_runtime.core.tables.maintenance import Maintenance, maintenance_calls
-from depot_runtime.core.tables.spec import SETTINGS, TableSpec
-from depot_runtime.core.tables.warnings import engine_warnings
+from depot_core.errors import DepotError
+from depot_core.tables.spec import SETTINGS, TableSpec
+from depot_core.tables.warnings import engine_warnings
 
 STORED = (
     '{"v":1,"name":"t","columns":{"id":"long!","a":"struct<b:list<int>>"},"description":"caf\\u00e9 {\\u007b}}",'
@@ -59,7 +56,9 @@ def test_any_description_is_stored_without_a_dynamic_reference(text):
 @pytest.mark.parametrize(
     ("settings", "complaint"),
     [
-        ({"name": "OrderLines"}, 'call it "order_lines"'),
+        ({"name": "OrderLines"}, 'call it "orderlines", .* or "order_lines"'),
+        ({"columns": {"VendorID": "long"}}, 'call it "vendorid", which engines match with "VendorID", or "vendor_id"'),
+        ({"columns": {"Vendor ID": "long"}}, 'call it "vendor_id"$'),
         ({"name": "_t"}, "starts with _"),
         ({"name": "t\n"}, "characters of a-z"),
         ({"columns": {}}, "no columns"),
@@ -116,34 +115,6 @@ def test_any_stored_value_is_read_or_refused(key, value):
     except DepotError:
         return
     assert TableSpec.from_json(spec.to_json()) == spec
-
-
-def test_maintenance_that_was_never_declared_is_left_alone():
-    assert maintenance_calls(Maintenance(), Maintenance()) == maintenance_calls(Maintenance()) == {}
-    assert list(maintenance_calls(Maintenance(min_snapshots_to_keep=3))) == ["icebergSnapshotManagement"]
-
-
-def test_a_maintenance_setting_that_is_removed_goes_back_to_the_default():
-    previous = Maintenance(max_snapshot_age_hours=1, min_snapshots_to_keep=9, compact=False)
-    calls = maintenance_calls(Maintenance(min_snapshots_to_keep=3), previous)
-
-    assert calls == {
-        "icebergSnapshotManagement": {
-            "status": "enabled",
-            "settings": {"icebergSnapshotManagement": {"maxSnapshotAgeHours": 120, "minSnapshotsToKeep": 3}},
-        },
-        "icebergCompaction": {
-            "status": "enabled",
-            "settings": {"icebergCompaction": {"targetFileSizeMB": 512, "strategy": "auto"}},
-        },
-    }
-    shape = get_session().get_service_model("s3tables").operation_model("PutTableMaintenanceConfiguration").input_shape
-    for job, value in calls.items():
-        validate_parameters({"tableBucketARN": "a", "namespace": "n", "name": "t", "type": job, "value": value}, shape)
-
-
-def test_a_maintenance_job_can_be_switched_off():
-    assert maintenance_calls(table(compact=False).maintenance)["icebergCompaction"]["status"] == "disabled"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Reads and changes namespaces and tables, in each kind of location."""

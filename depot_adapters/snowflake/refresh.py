@@ -1,0 +1,81 @@
+"""Makes a linked database's tables read their latest commit."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
+
+from depot_adapters import waiting
+from depot_adapters.log import log
+from depot_adapters.snowflake import read
+from depot_adapters.snowflake.apply import Applier
+from depot_adapters.snowflake.session import Row, Session, SnowflakeError, StatementFailed
+from depot_core.errors import Code, DepotError
+from depot_core.snowflake import refusals, statements
+from depot_core.snowflake.freshness import NOT_INITIALIZED, STOPPED, AutoRefresh, Discover, RestartRefresh
+from depot_core.snowflake.model import Listed, own_databases
+from depot_core.stored.marker import Owner
+from depot_core.stored.records import Record
+from depot_core.stored.requests import Operation, Outcome, Result
+
+_SECONDS_TO_DISCOVER = 30
+
+
+def own_database(session: Session, record: Record, name: str) -> Listed:
+    """Raises unless the database is this dataset's: a name in a record does not make it so."""
+    dataset = record.declaration.dataset
+    if not (own := own_databases(read.databases(session, name), Owner.of(record.stack, dataset))):
+        raise refusals.database_gone(dataset, name)
+    return own[0]
+
+
+def discover(session: Session, record: Record, database: str, names: Collection[str]) -> dict[str, Row]:
+    """The discovered tables. If one of `names` is not among them, it starts discovery and waits a little."""
+    dataset = record.declaration.dataset
+    for attempt, _ in enumerate(waiting.attempts(min(session.login.wait_seconds, _SECONDS_TO_DISCOVER))):
+        rows = read.tables(session, database, dataset.namespace)
+        if rows.keys() >= set(names):
+            break
+        if attempt == 0:
+            try:
+                Applier(session, record.stack, dataset).apply([Discover(database)])
+            except StatementFailed as error:
+                log("could not start discovery", level="WARN", dataset=dataset.alias, reason=error.reason)
+                break
+    return rows
+
+
+def tables(
+    session: Session, record: Record, database: str, names: Iterable[str], rows: Mapping[str, Row] | None = None
+) -> Iterator[Result]:
+    """Carries on past a table that fails, and stops at the deadline. The database must be the dataset's own.
+
+    Given the `rows` of the discovered tables, it also restarts an automatic refresh that needs a person.
+    """
+    dataset = record.declaration.dataset
+
+    def refresh(table: str) -> Result:
+        state = AutoRefresh.parse(rows[table]["auto_refresh_status"]).state if rows and table in rows else None
+        if state in (STOPPED, NOT_INITIALIZED):
+            Applier(session, record.stack, dataset).apply([RestartRefresh(database, dataset.namespace, table, state)])
+        try:
+            session.query(statements.alter_table(database, dataset.namespace, table, "REFRESH"))
+        except StatementFailed as error:
+            # A missing integration gives the same code as a missing table.
+            if not error.missing or table in discovered():
+                raise
+            fix = "run `depot refresh` again in a minute. If the table stays away, `depot doctor` says why"
+            problem = f'Snowflake has not discovered the table "{table}" yet'
+            failure = DepotError(dataset.label, problem, fix=fix, code=Code.NOT_FOUND)
+            return Result(Operation.REFRESH, table, Outcome.NOT_DISCOVERED, failure)
+        return Result(Operation.REFRESH, table)
+
+    @cache
+    def discovered() -> Mapping[str, Row]:
+        return read.tables(session, database, dataset.namespace) if rows is None else rows
+
+    for name in names:
+        if waiting.seconds_left() <= 0:
+            return
+        try:
+            yield refresh(name)
+        except SnowflakeError as error:
+            yield Result(Operation.REFRESH, name, Outcome.FAILED, error)

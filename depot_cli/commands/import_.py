@@ -1,0 +1,86 @@
+"""`depot import`: writes the package file for a live namespace, and prints the Python that declares its dataset."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from depot_adapters.catalogs.rest import Catalog
+from depot_adapters.catalogs.s3tables import Bucket, Namespace
+from depot_cli import deployed, output, package_file
+from depot_cli.importing import origin, python, tables
+from depot_cli.importing.origin import Origin
+from depot_cli.notes import Notes
+from depot_cli.output import Line, Report, count
+from depot_cli.package_file import Entry
+from depot_cli.stacks import THREADS
+from depot_core.errors import Code, DepotError
+from depot_core.stored.records import Record
+from depot_core.tables.spec import TableSpec
+
+
+def run(alias: str | None, out: Path, *, environment: str | None, bucket: str | None, namespace: str | None) -> Report:
+    _check(out)
+    deployed.open_clients()
+    source, notes = origin.find(alias, environment, bucket, namespace), Notes()
+    specs, keys = _read(source, notes)
+    text, names = package_file.write(source.namespace, [*map(Entry, specs)], notes)
+    if names:
+        try:
+            with out.open("x", encoding="utf-8") as stream:
+                stream.write(text)
+        except OSError as error:
+            raise DepotError(str(out), f"cannot write it ({error.strerror})", fix="pass another --out") from None
+    file = out.as_posix() if names else None
+    code = python.write(source, file, keys)
+    if source.record:
+        _advise(source.record, notes)
+    summary = f"Wrote {count(len(names), 'table')} to {out}." if names else "Wrote no file: it would have no table."
+    document = {"file": file, "tables": names, "python": code, "notes": notes.as_json()}
+    return Report(document, [Line(code)], notes.exit_code, notes.lines(summary))
+
+
+def _check(out: Path) -> None:
+    """Before the tables are read, which can take a while."""
+    if out.exists():
+        raise DepotError(str(out), "it exists, and Depot never overwrites it", fix="pass another --out, or delete it")
+    if not out.parent.is_dir():
+        raise DepotError(str(out), "its folder does not exist", fix="create the folder, or pass another --out")
+    if out.suffix.lower() == ".json":
+        raise DepotError(str(out), "the package is written as YAML", fix="pass an --out that ends in .yaml")
+
+
+def _read(source: Origin, notes: Notes) -> tuple[list[TableSpec], list[str]]:
+    """The tables that a package can declare, and the KMS keys in use with the bucket's first."""
+    arn = source.bucket.arn
+    namespace = Namespace(arn, source.namespace)
+    if (names := namespace.table_names()) is None:
+        fix = "check the names, the region and the profile"
+        problem = f'there is no such bucket, or it has no namespace "{source.namespace}"'
+        raise DepotError(arn, problem, fix=fix, code=Code.NOT_FOUND)
+    snowflake = source.record.declaration.snowflake if source.record else None
+    cache_seconds, catalog = snowflake.table_cache_seconds if snowflake else {}, Catalog(arn)
+
+    def read(name: str) -> tuple[TableSpec | None, str | None, Notes]:
+        own, document = Notes(), catalog.metadata(source.namespace, name)
+        spec = tables.declare(name, document, namespace.maintenance(name), cache_seconds.get(name), own)
+        key = namespace.key(name)
+        advance(1)
+        return spec, key, own
+
+    bucket_key = Bucket(arn).key()
+    with output.progress("Reading tables", len(names)) as advance, ThreadPoolExecutor(THREADS) as pool:
+        found = list(pool.map(read, sorted(names)))
+    notes.extend(note for _, _, own in found for note in own)
+    keys = dict.fromkeys(filter(None, (bucket_key, *(key for _, key, _ in found))))
+    return [spec for spec, _, _ in found if spec], list(keys)
+
+
+def _advise(record: Record, notes: Notes) -> None:
+    declared = record.declaration
+    text = (
+        f"the stack {record.stack.name} declares it as {declared.management}. If it stays there, keep that declaration "
+        "and its location, and take only the package. The printed Python is for a move to another stack: "
+        "deploy hand_over=True first, and add its grants and, for Snowflake, adopt"
+    )
+    notes.tell(declared.dataset.label, text)
+    if declared.released:
+        notes.tell(declared.dataset.label, f"add its released_tables by hand: {', '.join(declared.released)}")

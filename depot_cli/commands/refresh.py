@@ -1,0 +1,40 @@
+"""`depot refresh`: the REFRESH action, a few tables at a time so that its progress shows."""
+
+from typing import Any
+
+from depot_adapters.catalogs.s3tables import Namespace
+from depot_cli import choice, deployed, output
+from depot_cli.output import FINDINGS, FINE, Line, Report, count
+from depot_core.stored.requests import Operation, Outcome
+
+BATCH = 25
+
+
+def run(alias: str, table: str | None, environment: str | None) -> Report:
+    records = deployed.choose(deployed.scan(environment), alias)
+    record = choice.one(
+        records, alias, deployed.where(), lambda r: f"--environment {r.declaration.dataset.environment}"
+    )
+    dataset = record.declaration.dataset
+    if table is None:
+        tables = sorted(summary.name for summary in Namespace(dataset.bucket_arn, dataset.namespace).tables())
+    else:
+        tables = [table]
+
+    results: list[dict[str, Any]] = []
+    with output.progress("Refreshing", len(tables)) as advance:
+        for start in range(0, len(tables), BATCH):
+            batch = tables[start : start + BATCH]
+            results += deployed.transact(record, [{"operation": Operation.REFRESH, "table": name} for name in batch])
+            advance(len(batch))
+
+    refreshed = sum(result["outcome"] == Outcome.OK for result in results)
+    lines = [*map(_line, results), Line(f"Refreshed {refreshed:,} of {count(len(results), 'table')}.")]
+    document = {"dataset": dataset.alias, "environment": dataset.environment, "results": results}
+    return Report(document, lines, FINE if refreshed == len(results) else FINDINGS)
+
+
+def _line(result: dict[str, Any]) -> Line:
+    if result["outcome"] == Outcome.OK:
+        return Line(f"{result['table']}: refreshed", "green")
+    return Line(f"{result['table']}: {result['error']['problem']}.\n  Fix: {result['error']['fix']}", "red")

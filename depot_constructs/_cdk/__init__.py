@@ -1,0 +1,1 @@
+"""All that relies on how CDK works inside."""

@@ -1,0 +1,1 @@
+"""The rights that `grant_read` and `grant_write` give."""

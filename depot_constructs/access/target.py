@@ -1,0 +1,23 @@
+"""The dataset that a grant is about."""
+
+from dataclasses import dataclass
+
+from aws_cdk import CfnResource
+
+from depot_constructs._cdk.site import Site
+from depot_constructs.environment.state import EnvironmentState
+from depot_constructs.locations.location import Bucket
+from depot_core.stored.properties import Identity
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    path: str
+    site: Site
+    environment: EnvironmentState
+    bucket: Bucket
+    dataset: Identity
+    ready: CfnResource
+    """Once this is deployed, the namespace is known to exist."""
+    guard: CfnResource | None = None
+    """The rename guard of a MANAGED or ADOPTED dataset."""

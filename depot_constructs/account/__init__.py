@@ -1,0 +1,1 @@
+"""What a team sets up once for an account and region."""

@@ -1,0 +1,1 @@
+"""`Dataset`, and the resources that it makes."""

@@ -1,0 +1,1 @@
+"""`Environment`: the settings that a group of datasets shares."""

@@ -1,0 +1,1 @@
+"""Depot's Lambda functions, their rights and their bundling."""

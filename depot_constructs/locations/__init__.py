@@ -1,0 +1,1 @@
+"""The places in which a dataset can live."""

@@ -1,0 +1,1 @@
+"""`Package` and `Table`, and the files that declare them."""

@@ -1,0 +1,1 @@
+"""Each dataset's side in Snowflake."""

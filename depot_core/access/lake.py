@@ -1,0 +1,113 @@
+"""Plans one principal's Lake Formation permissions on one namespace."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from depot_core.access.grants import principal_name
+from depot_core.steps import Description, Step
+from depot_core.stored.marker import Marker
+from depot_core.stored.properties import Access
+
+Held = Mapping[str, frozenset[str]]
+"""Permissions on the namespace, under "Database", and on all its tables, under "Table"."""
+
+_ON_DATABASE = {Access.WRITE: ("CREATE_TABLE", "DESCRIBE"), Access.DROP: ("CREATE_TABLE", "DESCRIBE")}
+# Lake Formation vends credentials for writing only under ALL. IAM then decides whether tables can be dropped.
+_ON_TABLES = {Access.READ: ("DESCRIBE", "SELECT")}
+
+
+@dataclass(frozen=True)
+class Target:
+    principal_arn: str
+    bucket: str
+    namespace: str
+
+    @property
+    def principal(self) -> str:
+        return principal_name(self.principal_arn)
+
+    def name(self, on: str) -> str:
+        return f'{"the namespace" if on == "Database" else "all tables of the namespace"} "{self.namespace}"'
+
+
+@dataclass(frozen=True)
+class GrantInLake(Step):
+    target: Target
+    on: str
+    permissions: tuple[str, ...]
+
+    def describe(self) -> Description:
+        what = f"{', '.join(self.permissions)} on {self.target.name(self.on)}"
+        return Description(
+            kind="grant-lake-formation",
+            link="lake-formation",
+            object=self.target.principal,
+            part=self.on,
+            summary=f"grant {what} in Lake Formation",
+            found=f"{self.target.principal_arn} lacks {what}",
+        )
+
+
+@dataclass(frozen=True)
+class RevokeInLake(Step):
+    """It only follows a change that has a step of its own, which says what is lost."""
+
+    target: Target
+    on: str
+    permissions: tuple[str, ...]
+
+    def describe(self) -> Description:
+        return Description(
+            kind="revoke-lake-formation",
+            link="lake-formation",
+            object=self.target.principal,
+            part=self.on,
+            summary=f"revoke {', '.join(self.permissions)} on {self.target.name(self.on)} in Lake Formation",
+        )
+
+
+def permissions(access: Access | None) -> Held:
+    if access is None:
+        return {"Database": frozenset(), "Table": frozenset()}
+    return {
+        "Database": frozenset(_ON_DATABASE.get(access, ("DESCRIBE",))),
+        "Table": frozenset(_ON_TABLES.get(access, ("ALL",))),
+    }
+
+
+def found(marker: Marker | None, *, leaving: bool = False) -> Held:
+    """What the role of an adopted integration held before, and so keeps.
+
+    What the stack that handed it over had granted is Depot's, and goes when the app narrows the dataset's access.
+    But it stays if the dataset is `leaving`.
+    """
+    if marker is None or marker.found is None:
+        return permissions(None)
+    lender = marker.lender
+    depots, earlier = permissions(lender.lake_access if lender and not leaving else None), found(lender)
+    return {on: frozenset(marker.found.lake.get(on, ())) - (depots[on] - earlier[on]) for on in depots}
+
+
+def plan(
+    target: Target,
+    want: Access | None,
+    before: Access | None = None,
+    held: Held | None = None,
+    shared: Collection[Access | None] = (),
+    spared: Held | None = None,
+) -> Iterator[GrantInLake | RevokeInLake]:
+    """Grants what `want` needs, and revokes what only `before` needed. Without `held`, it grants all of it again.
+
+    `shared` is what other resources grant the same principal, which stays. So does what is `spared`.
+    """
+    for on, needed in permissions(want).items():
+        surplus = permissions(before)[on].difference(needed, *(permissions(each)[on] for each in shared))
+        surplus -= spared[on] if spared else frozenset()
+        if held is not None:
+            surplus &= held[on]
+            kept = held[on] - surplus
+            needed = frozenset() if "ALL" in kept else needed - kept
+        if surplus:
+            yield RevokeInLake(target, on, tuple(sorted(surplus)))
+        if needed:
+            yield GrantInLake(target, on, tuple(sorted(needed)))

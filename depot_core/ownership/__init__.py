@@ -1,0 +1,1 @@
+"""Which stack a dataset belongs to, and what may happen to its namespace."""

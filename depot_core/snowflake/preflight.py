@@ -1,0 +1,43 @@
+"""The preflight's rules: what must hold in a Snowflake account before a deploy makes anything that is retained."""
+
+from collections.abc import Iterable, Iterator
+
+from depot_core.snowflake import refusals
+from depot_core.snowflake.model import Account, Listed
+from depot_core.snowflake.steps import DropThrowaway
+from depot_core.steps import Refusal, Step
+from depot_core.stored.marker import Owner, owned_by
+from depot_core.stored.properties import PreflightCheck, PreflightProperties
+from depot_core.stored.records import StackId
+
+_PREFIX = "preflight-"
+
+
+def owner(stack: StackId, environment: str) -> Owner:
+    """Of the short-lived objects that the preflight makes."""
+    return Owner(account=stack.account, region=stack.region, stack=stack.name, dataset_id=_PREFIX + environment)
+
+
+def is_throwaway(of: Owner) -> bool:
+    return of.dataset_id.startswith(_PREFIX)
+
+
+def sweep(stack: StackId, environment: str, listing: Iterable[Listed]) -> list[DropThrowaway]:
+    return [DropThrowaway(each.name) for each in listing if owned_by(each.marker, owner(stack, environment))]
+
+
+def needed_privileges(want: PreflightProperties) -> set[str]:
+    return {"CREATE INTEGRATION"} | {"CREATE DATABASE" for dataset in want.datasets if dataset.database_name}
+
+
+def needs_cache(want: PreflightProperties) -> bool:
+    return want.uses_metadata_cache and PreflightCheck.METADATA_CACHE_PREVIEW not in want.skip_checks
+
+
+def check_account(want: PreflightProperties, role: str, have: Account) -> Iterator[Step]:
+    if missing := sorted(needed_privileges(want) - set(have.privileges)):
+        yield Refusal("account", "login", role, refusals.lacks_privileges(role, missing))
+    if needs_cache(want) and not have.has_cache:
+        error = refusals.no_preview()
+        fix = f"{error.fix}. If it is on, add PreflightCheck.METADATA_CACHE_PREVIEW to the executor's skip_checks"
+        yield Refusal("account", "login", "Snowflake", error.reworded(fix=fix))

@@ -1,0 +1,1 @@
+"""Everything that Depot stores, and that a later release must therefore still read."""

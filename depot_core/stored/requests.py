@@ -1,0 +1,140 @@
+"""The transaction request and its answer. Pipelines send the one and read the other, so both are public formats."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from depot_core import names, validate
+from depot_core.errors import DepotError, shorten, suggest
+from depot_core.stored.records import Record
+
+VERSION = 1
+MAX_ACTIONS = 100
+WHERE = "the transaction request"
+
+_EXAMPLE = '{"dataset": "<alias>", "actions": [{"operation": "REFRESH", "table": "<name>"}]}'
+
+
+class Operation(StrEnum):
+    REFRESH = "REFRESH"
+    STATUS = "STATUS"
+
+
+class Outcome(StrEnum):
+    OK = "OK"
+    NOT_DISCOVERED = "NOT_DISCOVERED"
+    """The table is in the namespace, and not yet in the linked database."""
+    UNKNOWN_TABLE = "UNKNOWN_TABLE"
+    FAILED = "FAILED"
+
+
+@dataclass(frozen=True)
+class Action:
+    operation: Operation
+    table: str | None = None
+    """None for every table."""
+
+
+@dataclass(frozen=True)
+class Request:
+    dataset: str
+    actions: tuple[Action, ...]
+
+
+@dataclass(frozen=True)
+class Result:
+    operation: Operation
+    table: str | None
+    outcome: Outcome = Outcome.OK
+    error: DepotError | None = None
+    snowflake: Mapping[str, Any] | None = None
+    """What STATUS found."""
+
+
+def parse(event: object) -> Request:
+    try:
+        request = validate.settings(
+            event, WHERE, ("dataset", "actions", "version"), required=("dataset", "actions"), exact=True
+        )
+    except DepotError as error:
+        raise error.reworded(fix=f"{error.fix} (a whole request is {_EXAMPLE})") from None
+    if (version := request.get("version", VERSION)) != VERSION or isinstance(version, bool):
+        problem = f"its version is {validate.show(version)}, and this function reads version {VERSION}"
+        raise DepotError(WHERE, problem, fix="deploy the release of depot-constructs that the caller uses")
+    dataset = validate.text(request["dataset"], f"{WHERE}, dataset")
+    actions = validate.sequence(request["actions"], f"{WHERE}, actions", MAX_ACTIONS)
+    if not actions:
+        raise DepotError(WHERE, "it has no actions", fix=f"send {_EXAMPLE}")
+    parsed = (_action(action, f"{WHERE}, actions[{index}]") for index, action in enumerate(actions))
+    return Request(dataset, tuple(dict.fromkeys(parsed)))
+
+
+def qualifier(function_arn: str) -> str | None:
+    """The alias through which a function was invoked."""
+    alias = "".join(function_arn.split(":")[7:])
+    return None if alias in ("", "$LATEST") else alias
+
+
+def find(records: Sequence[Record], alias: str, through: str | None) -> Record:
+    """The dataset that a request names. Through a Lambda alias, the answer tells nothing of other datasets."""
+    if through is not None:
+        records = [r for r in records if names.refresh_alias(r.declaration.dataset.dataset_id) == through]
+    for record in records:
+        if names.alias_key(record.declaration.dataset.alias) == names.alias_key(alias):
+            return record
+    known = [record.declaration.dataset.alias for record in records]
+    if through is not None and known:
+        problem = f"this ARN serves only the dataset {validate.show(known[0])}, not {validate.show(alias)}"
+        raise DepotError(WHERE, problem, fix="call grant_refresh on that dataset, and invoke its refresh_function_arn")
+    fix = shorten(suggest(alias, known), 300) if known else "deploy the dataset; `depot doctor` shows what is deployed"
+    raise DepotError(WHERE, f"this function serves no dataset {validate.show(alias)}", fix=fix)
+
+
+def unknown_table(
+    record: Record, table: str, present: Collection[str], operation: Operation = Operation.REFRESH
+) -> Result:
+    dataset = record.declaration.dataset
+    fix = shorten(suggest(table, present), 300) if present else "create the table first"
+    error = DepotError(dataset.label, f'namespace "{dataset.namespace}" has no table "{table}"', fix=fix)
+    return Result(operation, table, Outcome.UNKNOWN_TABLE, error)
+
+
+def answer(results: Sequence[Result]) -> dict[str, Any]:
+    return {
+        "version": VERSION,
+        "ok": all(result.outcome is Outcome.OK for result in results),
+        "results": [
+            {
+                "operation": result.operation.value,
+                "table": result.table,
+                "outcome": result.outcome.value,
+                **({"error": describe(result.error)} if result.error else {}),
+                **({"snowflake": result.snowflake} if result.snowflake else {}),
+            }
+            for result in results
+        ],
+    }
+
+
+def refusal(error: DepotError) -> dict[str, Any]:
+    """The answer to a request of which nothing was done."""
+    return {"version": VERSION, "ok": False, "error": describe(error), "results": []}
+
+
+def describe(error: DepotError) -> dict[str, str]:
+    return {"where": error.where, "problem": error.problem, "fix": error.fix, "code": error.code.value}
+
+
+def _action(value: object, where: str) -> Action:
+    action = validate.settings(value, where, ("operation", "table"), required=("operation",), exact=True)
+    operation = validate.member(Operation, action["operation"], f"{where}.operation")
+    if "table" not in action:
+        return Action(operation)
+    table = action["table"]
+    # An empty variable in a pipeline must not turn into "every table".
+    if not isinstance(table, str) or not re.fullmatch(r"[A-Za-z0-9_]{1,255}", table):
+        fix = "give the bare name, of a-z, 0-9 and _, or leave the key out for every table"
+        raise DepotError(where, f"{validate.show(table)} is not a table's name", fix=fix)
+    return Action(operation, table.lower())

@@ -1,0 +1,63 @@
+"""Plans a dataset's whole package: which tables move, and then each table's shape and maintenance."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from depot_core.steps import Refusal, Step
+from depot_core.tables import evolution, maintenance, moves
+from depot_core.tables.deployed import Deployed
+from depot_core.tables.maintenance import Maintenance, SetMaintenance
+from depot_core.tables.moves import Consent, Contents, Found, Move
+from depot_core.tables.spec import TableSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class TablePlan:
+    want: TableSpec
+    previous: TableSpec | None
+    """As the deployed package declares it, under whichever name."""
+    origin: str | None
+    """Where the table is before the deploy. None if it is to be created."""
+    shape: evolution.Plan
+    maintenance: tuple[SetMaintenance, ...]
+
+
+@dataclass(frozen=True)
+class PackagePlan:
+    moves: Sequence[Move | Refusal]
+    tables: Sequence[TablePlan]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [*self.moves, *(step for each in self.tables for step in (*each.shape.steps, *each.maintenance))]
+
+
+def maintained(want: Contents, previous: Contents | None, tables: Iterable[str]) -> list[str]:
+    """Those of the tables whose maintenance settings have to be observed."""
+    specs = [
+        spec for spec in (*want.tables, *(previous.tables if previous else ())) if spec.maintenance != Maintenance()
+    ]
+    names = {name for spec in specs for name in (spec.name, want.source(spec))}
+    return [name for name in tables if name in names or "." in name]
+
+
+def converge(want: Contents, previous: Contents | None, have: Found, consent: Consent) -> PackagePlan:
+    moved, plans = moves.plan(want, previous, have, consent), []
+    origins = {step.target: step.source for step in moved if isinstance(step, Move)}
+    left, refused = set(origins.values()), {step.object for step in moved if isinstance(step, Refusal)}
+    earlier = previous.by_name if previous else {}
+    for spec in (spec for spec in want.tables if spec.name not in refused):
+        origin = origins.get(spec.name, None if spec.name in left else spec.name)
+        old, table = earlier.get(origin or ""), have.tables.get(origin or "")
+        settings = have.maintenance.get(origin or "") if table else None
+        upkeep = maintenance.plan(spec.name, spec.maintenance, old.maintenance if old else None, settings)
+        shape = evolution.plan(spec, table and table.named(spec.name), old)
+        plans.append(
+            TablePlan(want=spec, previous=old, origin=origin if table else None, shape=shape, maintenance=tuple(upkeep))
+        )
+    return PackagePlan(moved, plans)
+
+
+def check(want: Sequence[TableSpec], tables: Mapping[str, Deployed]) -> list[Step]:
+    """For a dataset that changes no tables: refuses a missing table or column, and a type that does not fit."""
+    return [mismatch for spec in want for mismatch in evolution.evolve(spec, tables.get(spec.name)).mismatches]

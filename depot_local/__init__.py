@@ -1,0 +1,1 @@
+"""A local AWS and a local Snowflake, on loopback."""

@@ -1,0 +1,1 @@
+"""The local AWS: ministack, with the parts that Depot needs replaced."""

@@ -1,0 +1,119 @@
+"""Every request passes here: it is logged, perhaps throttled, and given to one of our services or to ministack."""
+
+import functools
+import json
+import re
+from urllib.parse import unquote
+
+import botocore.session
+from botocore import xform_name
+from ministack import app
+from ministack.core import iam_actions
+from ministack.core.router import extract_access_key_id
+
+from depot_local.aws import control, faults, glue, iam, iceberg, lakeformation, s3tables, stacks
+from depot_local.aws.common import Refusal, logs
+
+_OURS = {"s3tables": s3tables, "lakeformation": lakeformation, "glue": glue}
+_special_request = app._handle_special_data_plane_request
+
+
+def install():
+    app._handle_special_data_plane_request = handle
+
+
+def _reply(status, body, **headers):
+    return status, {"Content-Type": "application/json", **headers}, b"" if body is None else json.dumps(body).encode()
+
+
+def _error(refusal):
+    return _reply(
+        refusal.status, {"__type": refusal.code, "message": str(refusal)}, **{"x-amzn-errortype": refusal.code}
+    )
+
+
+async def handle(method, path, headers, body, query, request_id, raw_path, **more):
+    if path.startswith("/_rig/"):
+        try:
+            return _reply(200, await control.COMMANDS[path.removeprefix("/_rig/")](**json.loads(body)) or {})
+        except Refusal as refusal:
+            return _error(refusal)
+
+    signed_for = re.search(r"/([\w-]+)/aws4_request", headers.get("authorization", ""))
+    service = signed_for[1] if signed_for else "unsigned"
+    iam.access_key.set(extract_access_key_id(headers, query))
+    call = {"action": service, "caller": iam.caller(), "request": {}}
+    logs["calls"].append(call)
+    try:
+        if path.startswith("/iceberg/"):
+            response = _iceberg(call, service, method, raw_path, query, body)
+        elif service in _OURS:
+            response = _ours(call, service, method, raw_path, headers, query, body)
+        else:
+            await _before_ministack(call, service, method, path, headers, query, body)
+            request = method, path, headers, body, query, request_id
+            response = await _special_request(*request, raw_path, **more) or await app._dispatch_service_request(
+                *request
+            )
+    except Refusal as refusal:
+        response = _error(refusal)
+    call["status"] = response[0]
+    call["error"] = response[2].decode(errors="replace") if response[0] >= 400 else ""
+    return response
+
+
+async def _before_ministack(call, service, method, path, headers, query, body):
+    fields = app._routing_params(method, path, headers, body, query)
+    call["action"] = iam_actions.extract_iam_action(service, method, path, headers, body, fields) or service
+    if service == "ssm":
+        call["request"] = json.loads(body)
+    faults.check(call["action"])
+    if iam.access_key.get() == iceberg.READ_ONLY_KEY and method not in ("GET", "HEAD"):
+        raise Refusal("AccessDenied", "These credentials were vended for reading.", 403)
+    # The cdk command sleeps for seconds between polls. Held until the operation is over, its first poll is its last.
+    if call["action"] == "cloudformation:DescribeStacks" and "aws-sdk-js" in headers.get("user-agent", ""):
+        await stacks.settled(fields.get("StackName", [""])[0])
+
+
+def _iceberg(call, service, method, raw_path, query, body):
+    request = iceberg.Request(service, method, raw_path, query, json.loads(body or b"{}"))
+    call.update(action=f"iceberg:{request.operation}", request={"namespace": request.namespace, "name": request.name})
+    try:
+        if service not in ("s3tables", "glue"):
+            raise Refusal("ForbiddenException", "Sign the request for s3tables or glue.", 403)
+        faults.check(call["action"])
+        answer = request.answer()
+    except Refusal as refusal:
+        return _reply(refusal.status, None if method == "HEAD" else iceberg.error_body(refusal))
+    return _reply(204 if answer is None else 200, answer)
+
+
+def _ours(call, service, method, raw_path, headers, query, body):
+    if service == "glue":
+        operation, request = headers["x-amz-target"].split(".")[1], {}
+    else:
+        operation, request = _rest_operation(service, method, raw_path, query)
+    request |= json.loads(body or b"{}")
+    call.update(action=f"{service}:{operation}", request=request)
+    if not hasattr(_OURS[service], xform_name(operation)):
+        raise Refusal("UnknownOperationException", f"The local AWS does not serve {call['action']}.")
+    _OURS[service].authorize(operation, request)
+    faults.check(call["action"])
+    return _reply(200, getattr(_OURS[service], xform_name(operation))(request) or {})
+
+
+@functools.cache
+def _operations(service):
+    model = botocore.session.get_session().get_service_model(service)
+    operations = [model.operation_model(name) for name in model.operation_names]
+    return [(each, re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", each.http["requestUri"]))) for each in operations]
+
+
+def _rest_operation(service, method, raw_path, query):
+    """The operation that a REST request names, and the fields in its path and query."""
+    for operation, pattern in _operations(service):
+        if operation.http["method"] == method and (found := pattern.fullmatch(raw_path)):
+            fields = {name: unquote(value) for name, value in found.groupdict().items()}
+            fields |= {name: values if name == "tagKeys" else values[0] for name, values in query.items()}
+            return operation.name, fields
+    raise Refusal("UnknownOperationException", f"No operation of {service} is {method} {raw_path}.", 404)

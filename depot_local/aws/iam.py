@@ -1,0 +1,124 @@
+"""IAM: who is calling, what they may do, and which policies IAM refuses to store."""
+
+import contextvars
+import json
+import re
+
+from ministack import app
+from ministack.core import iam_actions, iam_evaluator
+from ministack.core.responses import get_account_id, get_region
+from ministack.services import iam, sts
+from ministack.services.cloudformation import handlers as cloudformation
+
+from depot_local.aws.common import Refusal, listed, settings
+
+# None while CloudFormation is at work: its role is an administrator.
+access_key = contextvars.ContextVar("access_key", default=None)
+
+_PRINCIPAL = re.compile(
+    r"\*|\d{12}|arn:aws:iam::\d{12}:(root|(user|role)/[\w+=,.@/-]+)|arn:aws:sts::\d{12}:assumed-role/[\w+=,.@/-]+"
+)
+_enforce = iam_evaluator.enforce
+_condition_value = iam_evaluator._resolve_condition_key
+_resource_arn = iam_actions.extract_resource_arn
+_trust_policy_problem = iam._trust_policy_not_principal_error
+
+
+def install():
+    iam_evaluator.enforce = enforce
+    iam_evaluator._resolve_condition_key = condition_value
+    iam_actions.extract_resource_arn = resource_arn
+    iam._trust_policy_not_principal_error = trust_policy_problem
+    # The bootstrap bucket's policy demands TLS. Loopback counts as secure, which spares every client a certificate.
+    app.pin_request_origin = lambda address, _secure: iam_evaluator.pin_request_origin(address, True)
+
+
+def enforce(key, *args, **kwargs):
+    denial = None if key is None else _enforce(key, *args, **kwargs)
+    return denial if settings.enforce_iam or isinstance(denial, iam_evaluator.AuthError) else None
+
+
+def require(action, *resources, context=None):
+    """Refuses the request unless its caller may do the action on every one of the resources."""
+    for resource in resources or ["*"]:
+        denial = enforce(access_key.get(), action, action.split(":")[0], get_region(), resource, context)
+        if isinstance(denial, iam_evaluator.AuthError):
+            raise Refusal(denial.code, denial.message, 403)
+        if denial:
+            message = iam_actions.identity_denial_message(
+                action, denial.principal_arn, resource, denial.decision == "Deny"
+            )
+            raise Refusal("AccessDeniedException", message, 403)
+
+
+def caller():
+    """The ARN of the calling role, user or account root."""
+    credential = iam_evaluator.resolve_credential(access_key.get(), get_account_id())
+    return _role_of(getattr(credential, "principal_arn", ""))
+
+
+def is_root():
+    return caller().endswith(":root")
+
+
+def exists(principal):
+    """Whether an ARN names a role or user of this account."""
+    return any(each["Arn"] == principal for each in [*iam._roles.values(), *iam._users.values()])
+
+
+def open_session(principal, key):
+    """Credentials of a role or of the account's root, whatever the trust policy says."""
+    if principal.endswith(":root"):
+        session = {"Arn": principal, "PrincipalType": "Root"}
+    elif exists(principal):
+        session = {"Arn": f"arn:aws:sts::{get_account_id()}:assumed-role/{principal.rsplit('/', 1)[1]}/test"}
+    else:
+        raise Refusal("NoSuchEntity", f"There is no role {principal}", 404)
+    secrets = {"SecretAccessKey": "test", "SessionToken": "test"}
+    sts.register_session(key, {"UserId": key, "AccountId": get_account_id(), **secrets, **session})
+    return {"aws_access_key_id": key, "aws_secret_access_key": "test", "aws_session_token": "test"}
+
+
+def _role_of(principal):
+    if found := re.fullmatch(r"arn:aws:sts::(\d{12}):assumed-role/([^/]+)/.*", principal):
+        return iam._roles.get_scoped(found[1], None, found[2], {"Arn": principal})["Arn"]
+    return principal
+
+
+def condition_value(key, context):
+    # For a session, AWS gives the role's ARN with its path, not the session's.
+    return _role_of(context.principal_arn) if key.lower() == "aws:principalarn" else _condition_value(key, context)
+
+
+def resource_arn(service, method, path, headers, body, query, region, account):
+    resource = _resource_arn(service, method, path, headers, body, query, region, account)
+    if service == "lambda" and query.get("Qualifier") and resource.count(":") == 6:
+        return f"{resource}:{query['Qualifier'][0]}"
+    if service == "cloudformation" and (stack := cloudformation._resolve_stack(query.get("StackName", [""])[0])):
+        return stack["StackId"]
+    if service == "ssm":
+        request = json.loads(body or b"{}")
+        if name := request.get("Path") or next(iter(request.get("Names", [])), None):
+            return f"arn:aws:ssm:{region}:{account}:parameter/{name.lstrip('/')}"
+    return resource
+
+
+def size(policy):
+    """A policy's length as IAM counts it: without white space."""
+    return len(re.sub(r"\s", "", policy if isinstance(policy, str) else json.dumps(policy)))
+
+
+def trust_policy_problem(policy):
+    if size(policy) > 2048:
+        return "Cannot exceed quota for ACLSizePerRole: 2048"
+    try:
+        statements = listed((json.loads(policy) if isinstance(policy, str) else policy)["Statement"])
+    except (ValueError, KeyError, TypeError):
+        return "This policy contains invalid Json"
+    for statement in statements:
+        principals = statement.get("Principal")
+        for principal in listed(principals.get("AWS", [])) if isinstance(principals, dict) else []:
+            is_ours = re.match(rf"arn:aws:iam::{get_account_id()}:(role|user)/", str(principal))
+            if not _PRINCIPAL.fullmatch(str(principal)) or (is_ours and not exists(principal)):
+                return f'Invalid principal in policy: "AWS":"{principal}"'
+    return _trust_policy_problem(policy)

@@ -1,0 +1,162 @@
+"""CloudFormation's handlers for the services that we replace, and the limits that ministack's handlers overlook."""
+
+import json
+
+from ministack.services import iam as upstream_iam
+from ministack.services.cloudformation import provisioners
+
+from depot_local.aws import glue, iam, lakeformation, s3tables
+from depot_local.aws import table_store as store
+from depot_local.aws.common import Refusal, arn
+
+
+def install():
+    handlers = provisioners._RESOURCE_HANDLERS
+    for kind, create, update, delete, replacing in (
+        ("S3Tables::TableBucket", _create_bucket, _update_bucket, store.delete_bucket, ["TableBucketName"]),
+        ("S3Tables::Namespace", _create_namespace, None, _delete_namespace, ["TableBucketARN", "Namespace"]),
+        ("S3Tables::Table", _create_table, _update_table, _delete_table, ["TableBucketARN", "IcebergMetadata"]),
+        ("Glue::Catalog", _create_catalog, _update_catalog, _delete_catalog, ["Name"]),
+        ("LakeFormation::Resource", _register, _update_registration, _deregister, ["ResourceArn"]),
+    ):
+        handlers[f"AWS::{kind}"] = {"create": create, "update": update, "delete": _unless_gone(delete)}
+        provisioners._REPLACING_PROPERTIES[f"AWS::{kind}"] = frozenset(replacing)
+    for kind in ("TableBucket", "Table"):
+        provisioners._STACK_TAG_PROPERTY[f"AWS::S3Tables::{kind}"] = ("Tags", "list")
+
+
+def check_limits(kind, properties, is_new):
+    """Raises what the service would say to a resource past one of its limits."""
+    if kind == "AWS::Lambda::Function" and len(json.dumps(properties.get("Environment", {}).get("Variables"))) > 4096:
+        raise ValueError("The environment variables that you have provided exceeded the 4KB limit.")
+    if kind == "AWS::IAM::ManagedPolicy" and iam.size(properties["PolicyDocument"]) > 6144:
+        raise ValueError("Cannot exceed quota for PolicySize: 6144")
+    if kind == "AWS::IAM::Role":
+        if is_new and properties.get("RoleName") in upstream_iam._roles:
+            raise ValueError(f"{properties['RoleName']} already exists")
+        _check_inline_policies([each["PolicyDocument"] for each in properties.get("Policies", [])])
+    if kind in ("AWS::IAM::Policy", "AWS::IAM::ManagedPolicy"):
+        for name in properties.get("Roles", []):
+            if name not in upstream_iam._roles:
+                raise ValueError(f"The role with name {name} cannot be found.")
+            if kind == "AWS::IAM::Policy":
+                inline = upstream_iam._roles[name]["InlinePolicies"]
+                _check_inline_policies((inline | {properties["PolicyName"]: properties["PolicyDocument"]}).values())
+
+
+def _check_inline_policies(policies):
+    if sum(map(iam.size, policies)) > 10240:
+        raise ValueError("Maximum policy size of 10240 bytes exceeded for role")
+
+
+def _unless_gone(delete):
+    def handler(physical_id, _properties):
+        try:
+            delete(physical_id)
+        except Refusal as refusal:
+            if "NotFound" not in refusal.code:
+                raise
+
+    return handler
+
+
+def _tags(properties):
+    return {tag["Key"]: tag["Value"] for tag in properties.get("Tags", []) if not tag["Key"].startswith("aws:")}
+
+
+def _retag(record, old, new):
+    others = {key: value for key, value in record["_tags"].items() if key not in _tags(old)}
+    record["_tags"] = store.checked_tags(others | _tags(new))
+
+
+def _encryption(properties):
+    names = {"SSEAlgorithm": "sseAlgorithm", "KMSKeyArn": "kmsKeyArn"}
+    return {names[key]: value for key, value in properties.get("EncryptionConfiguration", {}).items()}
+
+
+def _create_bucket(_logical_id, properties, _stack):
+    bucket = store.create_bucket(properties["TableBucketName"], _tags(properties), _encryption(properties))
+    return bucket, {"TableBucketARN": bucket}
+
+
+def _update_bucket(bucket, old, new, _stack):
+    _retag(store.bucket(bucket), old, new)
+    store.bucket(bucket)["_encryption"] = _encryption(new)
+    return bucket, {"TableBucketARN": bucket}
+
+
+def _create_namespace(_logical_id, properties, _stack):
+    store.create_namespace(properties["TableBucketARN"], properties["Namespace"])
+    return f"{properties['TableBucketARN']}|{properties['Namespace']}", {}
+
+
+def _delete_namespace(physical_id):
+    store.delete_namespace(*physical_id.split("|"))
+
+
+def _table_result(table):
+    attributes = {"TableARN": table["tableARN"], "WarehouseLocation": table["warehouseLocation"]}
+    return table["tableARN"], {**attributes, "VersionToken": table["versionToken"]}
+
+
+def _create_table(_logical_id, properties, _stack):
+    columns = properties.get("IcebergMetadata", {}).get("IcebergSchema", {}).get("SchemaFieldList", [])
+    fields = [{key.lower(): value for key, value in column.items()} for column in columns]
+    request = {
+        "tableBucketARN": properties["TableBucketARN"],
+        "namespace": properties["Namespace"],
+        "name": properties["TableName"],
+        "metadata": {"iceberg": {"schema": {"fields": fields}}},
+        "tags": _tags(properties),
+    }
+    return _table_result(s3tables.create_table(request))
+
+
+def _update_table(table_arn, old, new, _stack):
+    before, after = ((each["Namespace"], each["TableName"]) for each in (old, new))
+    if before != after:
+        store.rename_table(old["TableBucketARN"], *before, *after)
+    _retag(store.by_arn(table_arn), old, new)
+    return _table_result(store.by_arn(table_arn))
+
+
+def _delete_table(table_arn):
+    table = store.by_arn(table_arn)
+    store.delete_table(table_arn.split("/table/")[0], table["namespace"][0], table["name"])
+
+
+def _catalog_input(properties):
+    return {key: value for key, value in properties.items() if key not in ("Name", "Tags")}
+
+
+def _catalog_result(name):
+    catalog = glue.catalogs[name]
+    return catalog["ResourceArn"], {"ResourceArn": catalog["ResourceArn"], "CatalogId": catalog["CatalogId"]}
+
+
+def _create_catalog(_logical_id, properties, _stack):
+    glue.create_catalog({"Name": properties["Name"], "CatalogInput": _catalog_input(properties)})
+    return _catalog_result(properties["Name"])
+
+
+def _update_catalog(_physical_id, _old, new, _stack):
+    glue.update_catalog({"CatalogId": new["Name"], "CatalogInput": _catalog_input(new)})
+    return _catalog_result(new["Name"])
+
+
+def _delete_catalog(physical_id):
+    glue.delete_catalog({"CatalogId": physical_id.removeprefix(arn("glue", "catalog/"))})
+
+
+def _register(_logical_id, properties, _stack):
+    lakeformation.register_resource(properties)
+    return properties["ResourceArn"], {}
+
+
+def _update_registration(physical_id, _old, new, _stack):
+    lakeformation.update_resource(new)
+    return physical_id, {}
+
+
+def _deregister(physical_id):
+    lakeformation.deregister_resource({"ResourceArn": physical_id})

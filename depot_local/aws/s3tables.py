@@ -1,0 +1,177 @@
+"""The S3 Tables API. Each operation takes the request's fields, by their names in the service's model."""
+
+from ministack.services import s3tables as upstream
+
+from depot_local.aws import iam, iceberg
+from depot_local.aws import table_store as store
+from depot_local.aws.common import Refusal, page
+
+# Far fewer than AWS's 1,000, so that a caller who forgets to page is caught by a small test.
+PAGE_SIZE = 10
+
+
+def authorize(operation, request):
+    if "resourceArn" in request:
+        tags = request.get("tags", {})
+        context = {f"aws:RequestTag/{key}": value for key, value in tags.items()}
+        context["aws:TagKeys"] = list(tags) or request.get("tagKeys")
+        iam.require(f"s3tables:{operation}", request["resourceArn"], context=context)
+    elif "tableArn" in request:
+        table = store.by_arn(request["tableArn"])
+        store.require(operation, request["tableArn"].split("/table/")[0], table["namespace"][0], table["name"])
+    elif "tableBucketARN" in request:
+        store.require(operation, request["tableBucketARN"], request.get("namespace"), request.get("name"))
+    else:
+        iam.require(f"s3tables:{operation}")
+
+
+def _public(record):
+    return {key: value for key, value in record.items() if not key.startswith("_")}
+
+
+def _listing(field, records, request, size_field):
+    def name(record):
+        return record.get("name") or record["namespace"][0]
+
+    matching = [each for each in records if name(each).startswith(request.get("prefix", ""))]
+    matching.sort(key=lambda each: (each.get("namespace"), name(each)))
+    size = min(int(request.get(size_field, PAGE_SIZE)), PAGE_SIZE)
+    found, more = page(matching, request.get("continuationToken"), size, "continuationToken")
+    return {field: [_public(each) for each in found], **more}
+
+
+def _address(request):
+    return request["tableBucketARN"], request["namespace"], request["name"]
+
+
+def _table(request):
+    table = store.by_arn(request["tableArn"]) if "tableArn" in request else store.table(*_address(request))
+    if request.get("versionToken", table["versionToken"]) != table["versionToken"]:
+        raise Refusal("ConflictException", "Provided version token does not match the table version token.", 409)
+    return table
+
+
+def create_table_bucket(request):
+    return {"arn": store.create_bucket(request["name"], request.get("tags"), request.get("encryptionConfiguration"))}
+
+
+def get_table_bucket(request):
+    return _public(store.bucket(request["tableBucketARN"]))
+
+
+def get_table_bucket_encryption(request):
+    encryption = store.bucket(request["tableBucketARN"])["_encryption"]
+    return {"encryptionConfiguration": encryption or {"sseAlgorithm": "AES256"}}
+
+
+def list_table_buckets(request):
+    return _listing("tableBuckets", store.buckets.values(), request, "maxBuckets")
+
+
+def delete_table_bucket(request):
+    store.delete_bucket(request["tableBucketARN"])
+
+
+def create_namespace(request):
+    store.create_namespace(request["tableBucketARN"], ".".join(request["namespace"]))
+    return request
+
+
+def get_namespace(request):
+    return _public(store.namespace(request["tableBucketARN"], request["namespace"]))
+
+
+def list_namespaces(request):
+    spaces = store.bucket(request["tableBucketARN"])["_namespaces"].values()
+    return _listing("namespaces", spaces, request, "maxNamespaces")
+
+
+def delete_namespace(request):
+    store.delete_namespace(request["tableBucketARN"], request["namespace"])
+
+
+def create_table(request):
+    columns = request.get("metadata", {}).get("iceberg", {}).get("schema", {}).get("fields", [])
+    try:
+        fields = [
+            {"id": number, "required": False, **column, "type": upstream._iceberg_field_type(column["type"])}
+            for number, column in enumerate(columns, 1)
+        ]
+    except ValueError:
+        raise store.bad_request("The specified metadata is not valid") from None
+    table = store.create_table(*_address(request), request.get("tags"), request.get("encryptionConfiguration"))
+    if fields:
+        store.commit(table, iceberg.first_metadata(table, {"schema": {"type": "struct", "fields": fields}}))
+    return _public(table)
+
+
+def get_table(request):
+    return _public(_table(request))
+
+
+get_table_metadata_location = get_table
+
+
+def update_table_metadata_location(request):
+    table = _table(request)
+    if not request["metadataLocation"].startswith(table["warehouseLocation"] + "/"):
+        raise store.bad_request("The specified metadata location is not valid.")
+    store.point_at(table, request["metadataLocation"])
+    return _public(table)
+
+
+def list_tables(request):
+    if "namespace" in request:
+        tables = store.namespace(request["tableBucketARN"], request["namespace"])["_tables"].values()
+    else:
+        tables = store.tables(request["tableBucketARN"])
+    return _listing("tables", tables, request, "maxTables")
+
+
+def rename_table(request):
+    if not request.keys() & {"newNamespaceName", "newName"}:
+        raise store.bad_request("Neither a new namespace name nor a new table name is specified.")
+    name = _table(request)["name"]
+    new_address = request.get("newNamespaceName", request["namespace"]), request.get("newName", name)
+    store.rename_table(*_address(request), *new_address)
+
+
+def delete_table(request):
+    _table(request)
+    store.delete_table(*_address(request))
+
+
+def get_table_encryption(request):
+    return {"encryptionConfiguration": _table(request)["_encryption"] or {"sseAlgorithm": "AES256"}}
+
+
+def get_table_maintenance_configuration(request):
+    table = _table(request)
+    configuration = upstream._maintenance_view(upstream._TABLE_MAINTENANCE_DEFAULTS, table["_maintenance"])
+    return {"tableARN": table["tableARN"], "configuration": configuration}
+
+
+def put_table_maintenance_configuration(request):
+    table, kind = _table(request), request["type"]
+    given = request["value"].get("settings", {})
+    if kind not in upstream._TABLE_MAINTENANCE_DEFAULTS or set(given) - {kind}:
+        raise store.bad_request("The specified maintenance configuration is not valid.")
+    if not 64 <= given.get(kind, {}).get("targetFileSizeMB", 512) <= 512:
+        raise store.bad_request("The target file size must be between 64 and 512 MB.")
+    table["_maintenance"][kind] = request["value"]
+
+
+def list_tags_for_resource(request):
+    return {"tags": store.by_arn(request["resourceArn"])["_tags"]}
+
+
+def tag_resource(request):
+    record = store.by_arn(request["resourceArn"])
+    record["_tags"] = store.checked_tags(record["_tags"] | request["tags"])
+    store.touch(record)
+
+
+def untag_resource(request):
+    record = store.by_arn(request["resourceArn"])
+    record["_tags"] = {key: value for key, value in record["_tags"].items() if key not in request["tagKeys"]}
+    store.touch(record)

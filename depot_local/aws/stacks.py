@@ -1,0 +1,98 @@
+"""Connects ministack's CloudFormation API to our operations, and knows which of them are running."""
+
+import asyncio
+import logging
+
+from ministack.services.cloudformation import _stacks, changesets, engine, handlers
+
+from depot_local.aws import iam, paused
+from depot_local.aws.deletion import delete_stack
+from depot_local.aws.deployment import Deployment
+from depot_local.aws.progress import report
+
+_running = {}
+_failed = {}
+_evaluate_conditions = engine._evaluate_conditions
+
+
+def install():
+    for module in (handlers, changesets, engine):
+        module._evaluate_conditions = _conditions
+    for module in (handlers, changesets):
+        module._create_stack_task_in_region = _start
+        module._deploy_stack_async = _deploy
+    handlers._delete_stack_async = _delete
+    handlers._continue_update_rollback_async = _continue_rollback
+    handlers._roll_back_operation = _roll_back
+    paused.install()
+
+
+def _conditions(template, parameters):
+    """ministack compares an Fn::Join unevaluated, which makes the bootstrap's roles trust an empty account id."""
+
+    def joined(node):
+        if isinstance(node, list):
+            return [joined(each) for each in node]
+        if isinstance(node, dict) and "Fn::Join" in node:
+            return engine._resolve_refs(node, {}, parameters, {}, template.get("Mappings", {}), "", "")
+        return {key: joined(value) for key, value in node.items()} if isinstance(node, dict) else node
+
+    return _evaluate_conditions({"Conditions": joined(template.get("Conditions", {}))}, parameters)
+
+
+async def settled(name_or_id):
+    if (stack := handlers._resolve_stack(name_or_id)) and (task := _running.get(stack["StackId"])):
+        await asyncio.wait([task], timeout=60)
+
+
+def abandon_operations():
+    for task in _running.values():
+        task.cancel()
+    _running.clear()
+    _failed.clear()
+
+
+def _start(operation, stack, stack_id):
+    async def run():
+        iam.access_key.set(None)
+        try:
+            await operation
+        except Exception as error:
+            # Left in progress, the stack would keep the cdk command waiting for ever.
+            logging.exception("The operation on %s broke", stack_id)
+            report(stack, "UPDATE_ROLLBACK_FAILED", f"A fault in the local CloudFormation: {error!r}")
+
+    _running[stack_id] = asyncio.create_task(run())
+
+
+async def _deploy(name, stack_id, template, parameters, disable_rollback, _tags, previous_stack=None, **_options):
+    stack, earlier = _stacks[name], _failed.pop(stack_id, None)
+    deployment = Deployment(stack, template, parameters, previous_stack)
+    deployment.pauses = disable_rollback or paused.disables_rollback(stack)
+    if earlier and earlier.pauses:
+        deployment.resume(earlier)
+    if await deployment.apply():
+        await deployment.complete()
+        return
+    _failed[stack_id] = deployment
+    if deployment.pauses:
+        stack.update(_template=template, _resolved_params=parameters)
+        report(stack, "UPDATE_FAILED" if previous_stack else "CREATE_FAILED", deployment.problem)
+    else:
+        await deployment.roll_back()
+
+
+async def _delete(name, _stack_id, retain, force):
+    stack = _stacks[name]
+    await delete_stack(stack, set(stack["_resources"]) if force else retain)
+
+
+async def _continue_rollback(_name, stack_id, skip):
+    await _failed[stack_id].roll_back(skip)
+
+
+async def _roll_back(_name, stack_id, _stack, operation, **_options):
+    deployment = _failed[stack_id]
+    deployment.pauses = False
+    deployment.retains = not operation.get("retain_except_on_create")
+    await deployment.roll_back()

@@ -1,0 +1,237 @@
+"""A local AWS account on loopback, bootstrapped and ready for the real cdk command.
+
+In a test, take the `rig` fixture: the account is empty, IAM is enforced, and boto3 finds it by itself.
+Elsewhere, `with Rig() as rig:`.
+
+    result = rig.deploy(app)                  # an aws_cdk.App; also rig.destroy(app) and rig.cdk("diff", cwd=...)
+    assert result.ok, result                  # .status, .reason, .events, .output
+    rig.resources("Stack", "Custom::Thing")   # and rig.outputs("Stack"), rig.logs()
+    rig.fire("Stack", "rate(1 hour)")         # schedules never fire by themselves
+
+    rig.client("ssm")                         # as the account's root; role=<ARN> for a role's rights
+    rig.iceberg(bucket_arn, role=...)         # a PyIceberg catalog; service="glue" for Glue's endpoint
+    rig.duckdb(bucket_arn, role=...)          # SELECT * FROM lake.<namespace>.<table>
+
+    rig.calls("ssm:PutParameter")             # what AWS was asked; rig.custom_requests() for CloudFormation's events
+    rig.configure(skip_sleeps=True)           # also throttle, concurrency, enforce_iam, function_seconds
+    rig.fail("s3tables:TagResource", "InternalServerErrorException", times=2)
+
+Functions run with the host's packages in place of their layers. Services' patches are in depot_local/aws.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+import boto3
+from botocore.config import Config
+
+from depot_local import engines
+from depot_local.environment import ACCOUNT, REGION, isolated
+from depot_local.results import Call, Event, Resource, Result
+from depot_local.server import REPOSITORY, Server, compile_cache
+
+_ROOT = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
+_QUICK_CDK = Path(__file__).with_name("quick_cdk.js")
+_ASSET_BUCKET = f"cdk-hnb659fds-assets-{ACCOUNT}-{REGION}"
+
+
+def _cdk_command() -> str:
+    found = shutil.which("cdk", path=f"{REPOSITORY / '.tools/node_modules/.bin'}{os.pathsep}{os.environ['PATH']}")
+    if found is None:
+        raise FileNotFoundError("The cdk command is missing: npm install --prefix .tools aws-cdk")
+    return found
+
+
+class Rig:
+    account = ACCOUNT
+    region = REGION
+
+    def __init__(self, *, enforce_iam: bool = True):
+        self._enforce_iam = enforce_iam
+        self._lock = threading.RLock()
+        self._clients = {}
+        self._credentials = {}
+
+    def __enter__(self):
+        with contextlib.ExitStack() as cleanup:
+            self.folder = Path(tempfile.mkdtemp(prefix="depot-rig-")).resolve()
+            for folder in (self.folder, compile_cache() / self.folder.relative_to(self.folder.anchor)):
+                cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+            self._server = Server(self.folder)
+            cleanup.callback(self._server.stop)
+            self.url = self._server.url
+            self.env = self._environment()
+            self._session = boto3.Session(**_ROOT, region_name=REGION)
+            self.configure(enforce_iam=self._enforce_iam)
+            bootstrap = self.cdk("bootstrap", f"aws://{ACCOUNT}/{REGION}")
+            if not bootstrap.ok:
+                raise RuntimeError(f"cdk bootstrap failed: {bootstrap}\n{self._server.log.read_text()}")
+            self._server.command("remember")
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_exception):
+        self._cleanup.close()
+
+    def _environment(self) -> dict[str, str]:
+        """For any subprocess that is to use this account."""
+        return {
+            **isolated(os.environ),
+            "AWS_ENDPOINT_URL": self.url,
+            "CDK_HOME": str(self.folder / "cdk-home"),
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        }
+
+    def reset(self) -> None:
+        """Returns to an empty, bootstrapped account with the first settings. Uploaded assets stay."""
+        self._server.command("reset", keep_bucket=_ASSET_BUCKET)
+        self.configure(enforce_iam=self._enforce_iam)
+        with self._lock:
+            self._credentials.clear()
+            self._clients = {key: client for key, client in self._clients.items() if key[1] is None}
+
+    def configure(self, **settings) -> None:
+        """Changes settings until the next reset.
+
+        enforce_iam: False lets every caller do everything.
+        throttle: True holds SSM to 3 writes a second, and makes Lake Formation refuse grants that crowd each other.
+        concurrency: how many resources CloudFormation works on at once. At 1, the default, the order is fixed.
+        lambda_quota: how many Lambda executions the account may run at once. Any more are throttled.
+        skip_sleeps: True makes a Python function's sleeps pass at once, for stories in which one retries for long.
+            Leave it off with `throttle`, which goes by the real clock.
+        function_seconds: a cap on every Python function's timeout, including what a handler holds in reserve.
+        """
+        self._server.command("configure", **settings)
+
+    def let_pass(self, seconds: float) -> None:
+        """Moves on the clock by which a deleted bucket's name is blocked."""
+        self._server.command("let_pass", seconds=seconds)
+
+    def fail(self, action: str, code: str, *, times: int = 1, after: int = 0, status: int = 400) -> None:
+        """Makes calls of an action fail with an error code, once `after` of them have passed."""
+        self._server.command("fail", action=action, code=code, times=times, after=after, status=status)
+
+    def cdk(self, *args: str, cwd: Path | None = None, env: dict[str, str] | None = None) -> Result:
+        """Runs the real command. Pass the folder that holds cdk.json as `cwd`; nothing is written there."""
+        start = self._server.command("lengths")["events"]
+        output = [] if {"-o", "--output"} & set(args) else ["--output", str(self.folder / "cdk.out")]
+        quick = {"NODE_OPTIONS": f'--require "{_QUICK_CDK}"', "RIG_COMPILE_CACHE": str(compile_cache())}
+        process = subprocess.run(
+            [_cdk_command(), *map(str, args), *output, "--no-notices", "--no-color"],
+            cwd=cwd or self.folder,
+            env={**self.env, **quick, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=900,
+        )
+        events = tuple(Event(**each) for each in self._log("events", start))
+        return Result(process.returncode == 0, process.stdout, events)
+
+    def deploy(self, app, *args: str, stacks=("--all",)) -> Result:
+        options = ("--require-approval", "never", "--method", "direct")
+        return self.cdk("deploy", *stacks, "--app", app.synth().directory, *options, *args)
+
+    def destroy(self, app, *args: str, stacks=("--all",)) -> Result:
+        return self.cdk("destroy", *stacks, "--app", app.synth().directory, "--force", *args)
+
+    def credentials(self, role: str | None = None) -> dict[str, str]:
+        """Keyword arguments for boto3, whatever the role's trust policy says.
+
+        The ARN of a user in another account gives that user, free to assume any role that trusts it.
+        """
+        if role is None:
+            return _ROOT
+        with self._lock:
+            if role not in self._credentials:
+                is_user = ":user/" in role
+                self._credentials[role] = self._user(role) if is_user else self._server.command("session", role=role)
+            return self._credentials[role]
+
+    def _user(self, arn):
+        # ministack takes an account's number as the key of that account's root.
+        iam = self.client("iam", credentials={**_ROOT, "aws_access_key_id": arn.split(":")[4]})
+        path, name = arn.split(":user", 1)[1].rsplit("/", 1)
+        statement = {"Effect": "Allow", "Action": "sts:AssumeRole", "Resource": "*"}
+        with contextlib.suppress(iam.exceptions.EntityAlreadyExistsException):
+            iam.create_user(UserName=name, Path=f"{path}/")
+            iam.put_user_policy(
+                UserName=name, PolicyName="assume", PolicyDocument=json.dumps({"Statement": [statement]})
+            )
+        key = iam.create_access_key(UserName=name)["AccessKey"]
+        return {"aws_access_key_id": key["AccessKeyId"], "aws_secret_access_key": key["SecretAccessKey"]}
+
+    def client(self, service: str, role: str | None = None, *, credentials: dict[str, str] | None = None):
+        """A boto3 client that does not retry. Any thread may ask for one."""
+        config = Config(retries={"total_max_attempts": 1}, read_timeout=900, proxies={})
+        with self._lock:
+            if credentials:
+                return self._session.client(service, endpoint_url=self.url, config=config, **credentials)
+            if (service, role) not in self._clients:
+                self._clients[service, role] = self.client(service, credentials=self.credentials(role))
+            return self._clients[service, role]
+
+    def iceberg(self, bucket_arn: str, role: str | None = None, *, service: str = "s3tables"):
+        return engines.iceberg_catalog(self.url, bucket_arn, self.credentials(role), service)
+
+    def duckdb(self, bucket_arn: str, role: str | None = None):
+        return engines.duckdb_connection(self.url, bucket_arn, self.credentials(role), self.folder)
+
+    def resources(self, stack_name: str, type: str | None = None) -> list[Resource]:
+        found = self.client("cloudformation").describe_stack_resources(StackName=stack_name)["StackResources"]
+        fields = ("LogicalResourceId", "ResourceType", "PhysicalResourceId", "ResourceStatus")
+        return [Resource(*map(each.get, fields)) for each in found if type in (None, each["ResourceType"])]
+
+    def outputs(self, stack_name: str) -> dict[str, str]:
+        (stack,) = self.client("cloudformation").describe_stacks(StackName=stack_name)["Stacks"]
+        return {each["OutputKey"]: each["OutputValue"] for each in stack.get("Outputs", [])}
+
+    def fire(self, stack_name: str, schedule: str) -> list:
+        """Invokes the targets of the stack's rules on that schedule, and returns their answers. A failure raises."""
+        events = self.client("events")
+        rules = [
+            events.describe_rule(Name=each.physical_id) for each in self.resources(stack_name, "AWS::Events::Rule")
+        ]
+        due = [rule for rule in rules if rule.get("ScheduleExpression") == schedule and rule["State"] == "ENABLED"]
+        if not due:
+            raise LookupError(f"{stack_name} has no rule on {schedule}")
+        targets = [(rule, each) for rule in due for each in events.list_targets_by_rule(Rule=rule["Name"])["Targets"]]
+        return [self._invoke_target(rule, target) for rule, target in targets]
+
+    def _invoke_target(self, rule, target):
+        functions = self.client("lambda")
+        if rule["Arn"] not in functions.get_policy(FunctionName=target["Arn"])["Policy"]:
+            raise PermissionError(f"{target['Arn']} does not let {rule['Name']} invoke it")
+        event = {"source": "aws.events", "detail-type": "Scheduled Event", "resources": [rule["Arn"]], "detail": {}}
+        response = functions.invoke(FunctionName=target["Arn"], Payload=target.get("Input") or json.dumps(event))
+        answer = json.load(response["Payload"])
+        if "FunctionError" in response:
+            raise RuntimeError(f"{target['Arn']} failed: {answer}")
+        return answer
+
+    def _log(self, name, start=0):
+        return self._server.command("log", name=name, start=start)["entries"]
+
+    def calls(self, action: str = "") -> list[Call]:
+        """The calls since the last reset whose action starts with the text, such as "ssm:" or "ssm:PutParameter"."""
+        return [Call(**each) for each in self._log("calls") if each["action"].startswith(action)]
+
+    def custom_requests(self) -> list[dict]:
+        """The events sent to custom resources since the last reset, each with the StackStatus of that moment."""
+        return self._log("custom_requests")
+
+    def invocations(self) -> list[dict]:
+        """Of Python functions since the last reset: the handler, seconds, cpu_seconds, and its process's megabytes."""
+        return self._log("invocations")
+
+    def logs(self) -> str:
+        """All that Python functions have printed since the last reset."""
+        return "".join(self._log("output"))

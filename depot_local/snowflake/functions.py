@@ -1,0 +1,113 @@
+"""The context functions and the SYSTEM$ functions."""
+
+import json
+
+from depot_local.snowflake import errors, linking, state
+from depot_local.snowflake.databases import link_of
+from depot_local.snowflake.errors import SqlError
+from depot_local.snowflake.grammar import parse_name
+from depot_local.snowflake.tables import refresh_status
+
+
+def _integration(session, name):
+    # Unlike other names inside strings, this one is taken as it is written.
+    return session.require(session.find("INTEGRATION", [name]), "USAGE")
+
+
+def _reach(account, integration):
+    if account.verify_failures > 0:
+        account.verify_failures -= 1
+        raise errors.cannot_assume(state.IAM_USER_ARN, integration.role_arn)
+    linking.require_enabled(integration)
+    account.catalog.verify(integration)
+
+
+def verify(session, name):
+    integration = _integration(session, name)
+    try:
+        _reach(session.account, integration)
+    except SqlError as error:
+        return json.dumps({"success": False, "errorCode": f"{error.code:06}", "errorMessage": error.message})
+    return json.dumps({"success": True, "errorCode": "", "errorMessage": ""})
+
+
+def list_namespaces(session, name, parent=None, levels=1):
+    integration = _integration(session, name)
+    linking.require_enabled(integration)
+    top = session.account.catalog.namespaces(integration)
+    # S3 Tables has no nested namespaces.
+    return json.dumps([] if (integration.namespace if parent is None else parent) else top)
+
+
+def list_tables(session, name, parent=None, levels=1):
+    integration = _integration(session, name)
+    linking.require_enabled(integration)
+    namespace = parent or integration.namespace
+    tables = session.account.catalog.tables(integration, namespace)
+    return json.dumps([{"namespace": namespace, "name": table} for table in tables])
+
+
+def catalog_operation(session, name, operation, namespace=None, table=None):
+    account, integration = session.account, _integration(session, name)
+    match operation.lower():
+        case "verify":
+            _reach(account, integration)
+            return "Catalog integration verified successfully."
+        case "listnamespaces":
+            return list_namespaces(session, name, namespace)
+        case "listtables":
+            return list_tables(session, name, namespace)
+        case "loadtable" if table:
+            remote = account.catalog.load(integration, namespace or integration.namespace, table)
+            return json.dumps({"metadataFile": remote.metadata_file})
+        case "getvendedcredentials" if table:
+            linking.load(account, integration, namespace or integration.namespace, table)
+            return json.dumps({"status": "Credentials retrieved successfully"})
+    raise errors.invalid_value(operation, "operation_name")
+
+
+def _link(session, name):
+    return link_of(session.require(session.find("DATABASE", parse_name(name)), "MONITOR"))
+
+
+def link_status(session, name):
+    link = _link(session, name)
+    status = {"failureDetails": link.failure_details, "executionState": "SUSPENDED" if link.suspended else "RUNNING"}
+    if link.failure:
+        status["executionState"] = "FAILED"
+        status["failedExecutionStateReason"] = link.failure.message
+        status["failedExecutionStateErrorCode"] = f"{link.failure.code:06}"
+    return json.dumps(status)
+
+
+def link_config(session, name):
+    link = _link(session, name)
+    config = {key.lower(): value for key, value in link.options.items() if key != "CATALOG"}
+    for key in ("allowed_namespaces", "blocked_namespaces"):
+        config[key] = [f"'{namespace}'" for namespace in config[key]] or None
+    catalog = {"catalog_integration": link.integration.name, "catalog_name": None, "external_volume": None}
+    return json.dumps({**catalog, **config, "is_suspended": link.suspended})
+
+
+def auto_refresh_status(session, name):
+    return refresh_status(session.require(session.find("TABLE", parse_name(name)), "OWNERSHIP"))
+
+
+FUNCTIONS = {
+    "CURRENT_ACCOUNT": lambda session: state.LOCATOR,
+    "CURRENT_ACCOUNT_NAME": lambda session: state.ACCOUNT_NAME,
+    "CURRENT_ORGANIZATION_NAME": lambda session: state.ORGANIZATION,
+    "CURRENT_REGION": lambda session: "AWS_" + state.REGION.upper().replace("-", "_"),
+    "CURRENT_USER": lambda session: session.user,
+    "CURRENT_ROLE": lambda session: session.role,
+    "CURRENT_WAREHOUSE": lambda session: session.warehouse,
+    "CURRENT_AVAILABLE_ROLES": lambda session: json.dumps(sorted(session.available_roles)),
+    "IS_ROLE_IN_SESSION": lambda session, name: name in session.roles,
+    "SYSTEM$VERIFY_CATALOG_INTEGRATION": verify,
+    "SYSTEM$LIST_NAMESPACES_FROM_CATALOG": list_namespaces,
+    "SYSTEM$LIST_ICEBERG_TABLES_FROM_CATALOG": list_tables,
+    "SYSTEM$EXECUTE_CATALOG_OPERATION": catalog_operation,
+    "SYSTEM$CATALOG_LINK_STATUS": link_status,
+    "SYSTEM$GET_CATALOG_LINKED_DATABASE_CONFIG": link_config,
+    "SYSTEM$AUTO_REFRESH_STATUS": auto_refresh_status,
+}

@@ -1,0 +1,16 @@
+"""Tells whether an event is part of the deploy that upgrades its stack from release 1."""
+
+from depot_adapters.aws import cloudformation, ssm
+from depot_core.stored.properties import Declaration
+from depot_core.stored.records import StackId
+
+
+def is_under_way(stack: StackId, previous: Declaration | None) -> bool:
+    """A new dataset has no old properties, so it asks the stack's other datasets, which may be upgraded by now."""
+    if previous:
+        return previous.release is None
+    started = cloudformation.last_update(stack.arn)
+    return started is not None and any(
+        record.declaration.release is None or record.upgraded_in == started
+        for record in ssm.stack_records(None, stack.arn)
+    )
