@@ -25,7 +25,7 @@ bench: .venv/.installed
 	$(BIN)/python -m benchmarks.run
 
 docs: .venv/.installed
-	$(BIN)/python -m tools.api_reference > docs/api.md
+	$(BIN)/python -m tools.api_reference > docs/reference/api.md
 
 # Fails if the API breaks a program written against the commit: make api-check AGAINST=<commit>
 api-check: .venv/.installed

@@ -48,7 +48,8 @@ def explain(error: Exception) -> DepotError:
     elif not code or code.startswith(_BAD_CREDENTIALS):
         kind, fix = Code.INVALID_INPUT, "log in to AWS, or pass --profile"
     elif "AccessDenied" in code or code == "ForbiddenException":
-        kind, fix = Code.DENIED, "allow the call for your AWS identity (docs/command.md lists what each command needs)"
+        kind = Code.DENIED
+        fix = "allow the call for your AWS identity (docs/reference/command.md lists what each command needs)"
     else:
         kind, fix = Code.SERVICE, "try again; `depot doctor` checks what is deployed"
     return DepotError("AWS", shorten(str(error).rstrip("."), 500), fix=fix, code=kind)

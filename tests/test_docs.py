@@ -111,7 +111,8 @@ def test_the_python_runs_and_synthesizes(page, monkeypatch):
 def test_a_story_on_the_rig_runs_the_python_that_needs_a_deploy(page):
     stories = [ast.parse(path.read_text(encoding="utf-8")) for path in (ROOT / "tests/deploy").glob("test_*.py")]
     tests = [node for story in stories for node in story.body if getattr(node, "name", "").startswith("test_")]
-    call = rf"run_examples\('{re.escape(page.name)}', .*deployed=True\)"
+    name = page.relative_to(ROOT / "docs").as_posix()
+    call = rf"run_examples\('{re.escape(name)}', .*deployed=True\)"
 
     assert [text for text in map(ast.unparse, tests) if re.search(call, text) and "mark.skip" not in text]
     # The stories see only a fence that starts its line.

@@ -1,4 +1,4 @@
-"""Prints docs/api.md, which is made from the docstrings."""
+"""Prints docs/reference/api.md, which is made from the docstrings."""
 
 import re
 import sys

@@ -33,7 +33,7 @@ def _access(session: Session, integration: str, namespace: str) -> Iterator[Find
     except StatementFailed as error:
         failure = error.message
     if failure is not None:
-        fix = "mend the findings on the role, Lake Formation and the integration, or see docs/troubleshooting.md"
+        fix = "mend the findings on the role, Lake Formation and the integration (docs/reference/troubleshooting.md)"
         yield Finding("access", f"Snowflake cannot read the namespace: {shorten(failure, 400)}", fix)
 
 

@@ -59,7 +59,7 @@ class StatementFailed(SnowflakeError):
             fix = f"try again. If it is always this slow, run the statement yourself as role {role}"
             code = Code.OUT_OF_TIME
         elif self.denied:
-            fix = f"grant role {role} the privilege that Snowflake names (docs/snowflake.md lists them), and try again"
+            fix = f"grant role {role} the privilege that Snowflake names, and try again (docs/reference/snowflake.md)"
         elif self.needs_warehouse:
             fix = f"name a warehouse on the executor, and grant role {role} USAGE on it"
         super().__init__(

@@ -7,7 +7,7 @@ from constructs import Dependable, DependencyGroup, IConstruct, IValidation
 
 RESOURCE_LIMIT = 500
 TEMPLATE_LIMIT = 1_000_000
-_SPLIT = "Fix: split the stack, by putting new datasets in another one (docs/scale.md)"
+_SPLIT = "Fix: split the stack, by putting new datasets in another one (docs/reference/scale.md)"
 
 
 class _Listed(Dependable):

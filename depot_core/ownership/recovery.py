@@ -8,7 +8,7 @@ BLOCKED_SECONDS = 630
 # A resource cannot tell what else its deploy has made, so the advice has to be conditional.
 _ADVICE = (
     "If this deploy made the bucket, a retry first waits ten minutes for its name: see "
-    'docs/troubleshooting.md, "Retrying a first deploy"'
+    'docs/reference/troubleshooting.md, "Retrying a first deploy"'
 )
 
 

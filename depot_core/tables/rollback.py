@@ -148,5 +148,5 @@ def check_unfinished(
             parent, _, name = step.path.rpartition(".")
             if (tables[str(plan.origin)].uuid, ids.get(parent), name) in dropped:
                 problem = "a deploy that failed has dropped it, and adding it now would leave it empty"
-                fix = "undo that deploy first, which brings its values back: see docs/troubleshooting.md"
+                fix = "undo that deploy first, which brings its values back: see docs/reference/troubleshooting.md"
                 yield refusal(step.table, step.path, problem, fix)

@@ -61,7 +61,7 @@ def world(_running_rig):
         stack = cdk.Stack(app, "Data")
         admin = depot.LakeFormationSetup(stack, "LakeFormation").admin_role
         given = environment(stack, snowflake, lake_formation_admin=admin, user="NEW_USER", role=ROLE)
-        run_examples("engines.md", {"stack": stack, **given}, deployed=False)
+        run_examples("reference/engines.md", {"stack": stack, **given}, deployed=False)
         odd = {"name": HOSTILE, "s3tables": {"namespace_name": "odd"}}
         depot.Dataset(stack, "Odd", environment=given["environment"], location=given["lake"], **odd)
         folder, key = app.synth().directory, rig.folder / "key.pub"
@@ -150,7 +150,7 @@ def test_the_manuals_engines_read_each_others_rows_with_the_settings_that_connec
     for name, value in world.rig.credentials(f"arn:aws:iam::{world.rig.account}:role/{role.physical_id}").items():
         monkeypatch.setenv(name.upper(), value)
 
-    run_examples("engines.md", {}, deployed=True)
+    run_examples("reference/engines.md", {}, deployed=True)
 
     rows = world.rig.iceberg(BUCKET_ARN).load_table("sales_orders.orders").scan().to_arrow().to_pylist()
     assert {(1, Decimal("9.50")), (2, Decimal("20.00"))} <= {(row["id"], row["total"]) for row in rows}

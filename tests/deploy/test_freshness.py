@@ -21,7 +21,7 @@ def world(_running_rig):
         app = cdk.App(outdir=str(rig.folder / "freshness.out"))
         stack = cdk.Stack(app, "Data")
         given = environment(stack, snowflake, catalog_api="AWS_S3TABLES")
-        names = run_examples("freshness.md", {"stack": stack, **given}, deployed=False)
+        names = run_examples("reference/freshness.md", {"stack": stack, **given}, deployed=False)
         cdk.CfnOutput(stack, "PipelineArn", value=names["pipeline"].role_arn)
         readers = {"snowflake": {"reader_roles": ["ANALYST"]}}
         clicks = depot.Dataset(
@@ -74,7 +74,7 @@ def test_the_manuals_pipeline_refreshes_its_dataset(world, monkeypatch):
     monkeypatch.setenv("REFRESH_FUNCTION_ARN", world.outputs["RefreshFunctionArn"])
     monkeypatch.setattr("boto3.DEFAULT_SESSION", None)
 
-    answer = run_examples("freshness.md", {}, deployed=True)["answer"]
+    answer = run_examples("reference/freshness.md", {}, deployed=True)["answer"]
 
     assert answer["results"] == [{"operation": "REFRESH", "table": "orders", "outcome": "OK"}]
     assert snowflake_has(world, table)

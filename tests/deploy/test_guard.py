@@ -1,4 +1,4 @@
-"""The rename guard, through the real cdk command. Comments give the rows of the table in docs/namespaces.md."""
+"""The rename guard, through the real cdk command. Comments give rows of the table in docs/reference/namespaces.md."""
 
 from constructs import Construct
 

@@ -90,5 +90,5 @@ def test_an_unknown_commit_is_no_pass(capsys):
 def test_the_reference_is_current_and_explains_everything():
     page = api_reference.page()
 
-    assert (ROOT / "docs/api.md").read_text(encoding="utf-8") == page, "run `make docs`"
+    assert (ROOT / "docs/reference/api.md").read_text(encoding="utf-8") == page, "run `make docs`"
     assert [line for line in page.splitlines() if line.endswith("|  |")] == []
