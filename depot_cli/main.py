@@ -76,6 +76,15 @@ def _failure(error: Exception, where: str) -> Report:
     return Report({"error": requests.describe(error)}, [], COULD_NOT_RUN, [Line(message, "red")])
 
 
+@_command("init")
+@click.argument("folder", type=click.Path(path_type=Path), default=".", metavar="[DIR]")
+def _init(folder: Path) -> Report:
+    """Write a small working project into DIR, or into the current folder."""
+    from depot_cli.commands import init
+
+    return init.run(folder)
+
+
 @_command("ls")
 @_app
 @_environment

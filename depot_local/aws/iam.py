@@ -1,11 +1,12 @@
 """IAM: who is calling, what they may do, and which policies IAM refuses to store."""
 
 import contextvars
+import hashlib
 import json
 import re
 
 from ministack import app
-from ministack.core import iam_actions, iam_evaluator
+from ministack.core import iam_actions, iam_evaluator, sigv4
 from ministack.core.responses import get_account_id, get_region
 from ministack.services import iam, sts
 from ministack.services.cloudformation import handlers as cloudformation
@@ -21,6 +22,7 @@ _PRINCIPAL = re.compile(
 _enforce = iam_evaluator.enforce
 _condition_value = iam_evaluator._resolve_condition_key
 _resource_arn = iam_actions.extract_resource_arn
+_signing_documents = sigv4.header_signing_documents
 _trust_policy_problem = iam._trust_policy_not_principal_error
 
 
@@ -29,8 +31,22 @@ def install():
     iam_evaluator._resolve_condition_key = condition_value
     iam_actions.extract_resource_arn = resource_arn
     iam._trust_policy_not_principal_error = trust_policy_problem
+    sigv4.header_signing_documents = signing_documents
     # The bootstrap bucket's policy demands TLS. Loopback counts as secure, which spares every client a certificate.
     app.pin_request_origin = lambda address, _secure: iam_evaluator.pin_request_origin(address, True)
+
+
+def signing_documents(signature, method, path, query, headers, body, **options):
+    """Only S3 takes the body's hash from a header. Iceberg's Java signer sends that header in base64."""
+    request, text = _signing_documents(signature, method, path, query, headers, body, **options)
+    if signature.service == "s3":
+        return request, text
+    request = _with_last_line_hashing(request, body)
+    return request, _with_last_line_hashing(text, request.encode())
+
+
+def _with_last_line_hashing(document, content):
+    return "\n".join([*document.split("\n")[:-1], hashlib.sha256(content).hexdigest()])
 
 
 def enforce(key, *args, **kwargs):

@@ -1,11 +1,17 @@
 """The local services refuse what the real ones refuse, and real engines can use the tables."""
 
+import base64
 import contextlib
+import hashlib
 import json
 
 import duckdb
 import pyarrow
 import pytest
+import requests
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 from botocore.exceptions import ClientError
 from pyiceberg.exceptions import CommitFailedException, ForbiddenError
 from pyiceberg.schema import Schema
@@ -188,3 +194,21 @@ def test_throttling_and_planned_failures_show_in_the_log_and_end_with_a_reset(ri
     rig.reset()
     assert rig.calls("ssm:") == []
     assert [each["Name"] for each in ssm.describe_parameters()["Parameters"]] == ["/cdk-bootstrap/hnb659fds/version"]
+
+
+def test_a_body_hash_sent_in_base64_as_java_does_is_accepted_and_a_changed_body_is_not(rig):
+    keys = rig.credentials(make_role(rig, "writer", allow("s3tables:*")))
+    body = b'{"name": "from-java"}'
+
+    class JavaSigner(SigV4Auth):
+        def canonical_request(self, request):
+            return super().canonical_request(request).rsplit("\n", 1)[0] + "\n" + hashlib.sha256(body).hexdigest()
+
+    digest = base64.b64encode(hashlib.sha256(body).digest()).decode()
+    request = AWSRequest("PUT", f"{rig.url}/buckets", {"x-amz-content-sha256": digest}, body)
+    JavaSigner(Credentials(*keys.values()), "s3tables", rig.region).add_auth(request)
+
+    def send(content):
+        return requests.put(request.url, content, headers=dict(request.headers), timeout=60).status_code
+
+    assert (send(b'{"name": "changed"}'), send(body)) == (403, 200)
