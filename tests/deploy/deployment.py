@@ -1,8 +1,11 @@
 """One deploy that a whole module of tests shares, and the manual's examples that need one."""
 
-import re
+import runpy
+import tempfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import aws_cdk as cdk
 import pyarrow
@@ -14,9 +17,9 @@ from depot_adapters import aws, waiting
 from depot_cli import deployed
 from depot_local.environment import ACCOUNT, REGION
 from depot_local.snowflake import SnowflakeDouble
+from tests.docs.pages import DEPLOYED, DOCS, SYNTH, blocks, examples
 
 BUCKET_ARN = f"arn:aws:s3tables:{REGION}:{ACCOUNT}:bucket/depot-prod-data"
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 @contextmanager
@@ -52,14 +55,37 @@ def environment(stack, snowflake, *, lake_formation_admin=None, **login):
     return {"environment": made, "lake": depot.S3TablesLocation(stack, "Lake", environment=made, name="lake")}
 
 
-def run_examples(page, names, *, deployed):
-    """Runs either the blocks that declare things or those that need them deployed."""
-    fence = '```python title="deployed"' if deployed else "```python"
-    blocks = re.findall(rf"^{fence}\n(.*?)^```", (DOCS / page).read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
-    assert blocks
-    names = {"cdk": cdk, "depot": depot, "iam": cdk.aws_iam, **names}
-    for block in blocks:
-        exec(compile(block, page, "exec"), names)
+def example_app(page, rig, snowflake, **login):
+    """Runs a page's first whole example with its additions, and returns its names. A story may add to the app.
+
+    The example's Snowflake login is replaced by that of the double, and then by `login`.
+    """
+    example = examples(DOCS / page)[0][-1]
+    folder = Path(tempfile.mkdtemp(dir=rig.folder))
+    path = example.save(folder)
+    path.write_text(example.source.replace(SYNTH, "\n"), encoding="utf-8")
+    login = {"account": snowflake.account, "user": snowflake.user, "role": snowflake.role, **login}
+    login |= {"endpoint": snowflake.url, "wait_seconds": 5}
+    executor, secret = depot.SnowflakeExecutor, secretsmanager.Secret
+
+    def key(scope, id, _name):
+        return secret.from_secret_complete_arn(scope, id, snowflake.secret_arn)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setattr(cdk, "App", partial(cdk.App, outdir=str(folder / "cdk.out")))
+        patch.setattr(depot, "SnowflakeExecutor", lambda **written: executor(**written | login))
+        patch.setattr(secretsmanager, "Secret", SimpleNamespace(from_secret_name_v2=key))
+        return runpy.run_path(str(path), run_name="__main__")
+
+
+def run_examples(page):
+    """Runs each of a page's "deployed" blocks as a script of its own, and returns the names of the last."""
+    scripts = [block for block in blocks(DOCS / page, "python") if block.title == DEPLOYED]
+    assert scripts
+    for script in scripts:
+        names = {"__name__": "__main__"}
+        exec(compile("\n" * script.line + script.text, DOCS / page, "exec"), names)
     return names
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cli.convert.converting import SAMPLES, convert
-from tests.test_docs import ROOT, blocks
+from tests.docs.pages import ROOT, blocks
 
 
 @pytest.fixture
