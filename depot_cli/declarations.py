@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
 from depot_cli.template import Template, linked
@@ -63,7 +64,7 @@ class _Index:
         elif kind == properties.GRANT_TYPE:
             grant, version = _load(properties.GrantProperties, template, logical_id)
             label = _label(template, resource["Properties"]["PrincipalArn"])
-            for namespace in grant.namespaces:
+            for namespace in grant.reaches:
                 self._grants[grant.bucket, namespace].append(_Grant(stack, grant, version, label))
         elif kind == properties.LAKE_FORMATION_TYPE:
             self._setups.append((stack, *_load(properties.LakeFormationProperties, template, logical_id)))
@@ -103,7 +104,9 @@ class _Index:
             grantees=tuple(grantee for _, grantee in grantees),
             lake_grants=tuple(grant.properties for grant in grants),
             lake_grantees=tuple(
-                Grantee(label=grant.label, access=grant.properties.namespaces[identity.namespace]) for grant in grants
+                Grantee(label=grant.label, access=access, table=table)
+                for grant in grants
+                for table, access in grant.properties.reaches[identity.namespace].items()
             ),
             granting=frozenset([*(grant.stack for grant in grants), *(other for other, _ in grantees)]),
             migrates=setup.migrate_from_iam_mode if setup else None,
@@ -115,22 +118,14 @@ class _Index:
     def _grantees(self, stack: Stack, dataset: Identity) -> Iterator[tuple[Stack, Grantee]]:
         location = locations.of(dataset)
         for (other, logical_id), (template, statements) in self._policies[dataset.namespace].items():
-            given = (location.access_given(statement, dataset.namespace) for statement in statements)
-            if _near(other, stack) and (access := next(filter(None, given), None)):
-                written = template.resources[logical_id]["Properties"]
-                for kind, principal in (
-                    (k, p) for k in ("role", "user", "group") for p in written.get(f"{k.title()}s", ())
-                ):
-                    yield (
-                        other,
-                        Grantee(
-                            label=_label(template, principal),
-                            access=access,
-                            kind=kind,
-                            name=template.resolve(principal),
-                            policy=[location.opening, *statements],
-                        ),
-                    )
+            given = [
+                each for statement in statements for each in location.reach_given(statement, dataset.namespace).items()
+            ]
+            written, policy = template.resources[logical_id]["Properties"], [location.opening, *statements]
+            for kind in ("role", "user", "group") if _near(other, stack) else ():
+                for principal, (table, access) in product(written.get(f"{kind.title()}s", ()), given):
+                    label, name = _label(template, principal), template.resolve(principal)
+                    yield other, Grantee(label=label, access=access, table=table, kind=kind, name=name, policy=policy)
 
 
 def _load(cls: type[T], template: Template, logical_id: str) -> tuple[T, str]:

@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, TypeVar
 
+from botocore.exceptions import ClientError
+
 from depot_adapters.aws import cloudformation, iam, ssm
 from depot_adapters.aws.lake_formation import LakeFormation
 from depot_adapters.catalogs import s3tables
@@ -26,7 +28,7 @@ from depot_core.errors import DepotError
 from depot_core.observed import Observed
 from depot_core.snowflake import model, settings
 from depot_core.steps import EVERY_TABLE, UNKNOWN
-from depot_core.stored.properties import Access, CatalogApi, Identity
+from depot_core.stored.properties import CatalogApi, Identity
 from depot_core.stored.records import Pin, Record, pin_name
 from depot_core.tables import metadata, plan, retired
 
@@ -167,7 +169,7 @@ class Observer:
                     seen.policies[grantee.kind, grantee.name] = self._rights(grantee.kind, grantee.name, attached=True)
         with self._reading(dataset, "grantees"):
             for grant in old.lake_grants if old else ():
-                self._lake(dataset, seen, grant.principal_arn, grant.namespaces[identity.namespace])
+                self._lake(dataset, seen, grant.principal_arn, grant.reaches[identity.namespace])
 
     def _read_tables(self, dataset: Declared, old: Declared | None, seen: Observed) -> None:
         identity, want = dataset.identity, dataset.contents
@@ -189,7 +191,8 @@ class Observer:
             seen.maintenance = self._each(Namespace(identity.bucket_arn, identity.namespace).maintenance, kept)
 
     def _metadata_if_readable(self, dataset: Identity, table: str) -> Any:
-        with suppress(DepotError):
+        """The deploy too skips a table that it cannot read and that the package does not declare."""
+        with suppress(DepotError, ClientError):
             return self._metadata(dataset.bucket_arn, dataset.namespace, table)
 
     def _pin(self, name: str) -> Pin | DepotError | None:
@@ -222,10 +225,10 @@ class Observer:
                 if was and arn and seen.namespace_exists and (access := model.lake_access(was)):
                     self._lake(dataset, seen, arn, access)
 
-    def _lake(self, dataset: Declared, seen: Observed, arn: str, deployed_access: Access) -> None:
+    def _lake(self, dataset: Declared, seen: Observed, arn: str, deployed_access: lake.Given) -> None:
         if UNKNOWN not in arn:
             service, target = LakeFormation(None), lake.Target(self._real_arn(arn), *dataset.place)
-            held = service.held(target)
+            held = service.held(target, deployed_access)
             if any(lake.plan(target, deployed_access, held=held)):
                 service.require_sight(self._account(dataset.identity.bucket_arn))
             seen.lake[arn] = held

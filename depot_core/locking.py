@@ -12,7 +12,7 @@ from depot_core.planned import Planned
 from depot_core.snowflake import model
 from depot_core.steps import Risk
 from depot_core.stored.lock import Entry, Lock, LockedTable, Loss, Settings
-from depot_core.stored.properties import RELEASE, Access, Declaration, Identity, TablesProperties
+from depot_core.stored.properties import ALL_TABLES, RELEASE, Access, Declaration, Identity, TablesProperties
 from depot_core.tables.maintenance import Maintenance
 from depot_core.tables.spec import TableSpec
 
@@ -145,6 +145,8 @@ def _settings(dataset: Declared) -> Settings:
         grantees=grants.levels(dataset.grantees),
         sort_by={spec.name: tuple(map(str, spec.sort_by)) for spec in dataset.kept_tables if spec.sort_by} or None,
         lake_grantees=grants.levels(dataset.lake_grantees) or None,
+        table_grantees=grants.table_levels(dataset.grantees) or None,
+        lake_table_grantees=grants.table_levels(dataset.lake_grantees) or None,
         migrates=dataset.migrates,
         storage=dataset.storage,
         condition=dataset.condition,
@@ -200,13 +202,17 @@ def _declared(entry: Entry, stack: Stack, same: Declared | None) -> Declared:
             declaration=declaration, tables=tuple(spec.to_json() for spec in tables), retired=entry.retired
         ),
         integration=model.recorded(declaration, settings.snowflake) if settings.snowflake else None,
-        grantees=_grantees(settings.grantees),
-        lake_grantees=_grantees(settings.lake_grantees or {}),
+        grantees=_grantees(settings.grantees, settings.table_grantees),
+        lake_grantees=_grantees(settings.lake_grantees or {}, settings.lake_table_grantees),
         migrates=settings.migrates,
         storage=settings.storage,
         condition=settings.condition,
     )
 
 
-def _grantees(levels: Mapping[str, Access]) -> tuple[grants.Grantee, ...]:
-    return tuple(grants.Grantee(label=label, access=access) for label, access in levels.items())
+def _grantees(whole: dict[str, Access], by_table: Mapping[str, dict[str, Access]] | None) -> tuple[grants.Grantee, ...]:
+    return tuple(
+        grants.Grantee(label=label, access=access, table=table)
+        for table, levels in {ALL_TABLES: whole, **(by_table or {})}.items()
+        for label, access in levels.items()
+    )

@@ -10,7 +10,7 @@ from depot_core.observed import Observed
 from depot_core.planned import Planned, changed
 from depot_core.snowflake import model, settings
 from depot_core.steps import Refusal, Step
-from depot_core.stored.properties import Access, IntegrationProperties
+from depot_core.stored.properties import IntegrationProperties
 
 
 def of_snowflake(new: Declared, old: Declared | None, seen: Observed) -> Iterator[Planned]:
@@ -50,17 +50,24 @@ def of_snowflake(new: Declared, old: Declared | None, seen: Observed) -> Iterato
 
 
 def of_grantees(new: Declared, old: Declared | None, seen: Observed) -> Iterator[Planned]:
-    in_iam = list(grants.plan(new.grantees, old.grantees if old else ()))
-    in_lake = grants.plan_lake(new.lake_grantees, old.lake_grantees if old else (), in_iam)
+    had = {spec.name for spec in old.tables} if old else set()
+    renames = {
+        source: spec.name for spec in new.tables if (source := new.contents.source(spec)) and spec.name not in had
+    }
+    in_iam = list(grants.plan(new.grantees, old.grantees if old else (), renames))
+    in_lake = grants.plan_lake(new.lake_grantees, old.lake_grantees if old else (), renames, in_iam)
     yield from (Planned(new, Resource.NATIVE, step) for step in (*in_iam, *in_lake))
-    for grantee in old.grantees if old else ():
-        if (principal := (grantee.kind, grantee.name)) in seen.policies and grantee.label in grants.levels(
-            new.grantees
-        ):
-            steps = iam.plan_rights("grantees", *principal, new.identity, grantee.policy, seen.policies[principal])
-            yield from (Planned(new, Resource.NOBODY, step) for step in steps)
+    staying = {grantee.label for grantee in new.grantees}
+    # A policy that grants several tables is listed once for each of them.
+    lacking = dict.fromkeys(
+        step
+        for grantee in (old.grantees if old else ())
+        if (principal := (grantee.kind, grantee.name)) in seen.policies and grantee.label in staying
+        for step in iam.plan_rights("grantees", *principal, new.identity, grantee.policy, seen.policies[principal])
+    )
+    yield from (Planned(new, Resource.NOBODY, step) for step in lacking)
     want, before = (
-        {grant.principal_arn: grant.namespaces[new.identity.namespace] for grant in (side.lake_grants if side else ())}
+        {grant.principal_arn: grant.reaches[new.identity.namespace] for grant in (side.lake_grants if side else ())}
         for side in (new, old)
     )
     for arn in sorted(want.keys() | before.keys()):
@@ -84,7 +91,7 @@ def _lacking(new: Declared, want: IntegrationProperties, seen: Observed) -> Iter
 
 
 def _in_lake(
-    new: Declared, arn: str, want: Access | None, before: Access | None, seen: Observed, spared: lake.Held | None = None
+    new: Declared, arn: str, want: lake.Given, before: lake.Given, seen: Observed, spared: lake.Held | None = None
 ) -> Iterator[Step]:
     if seen.namespace_exists or before is None:
         held = seen.lake.get(arn, lake.permissions(before))

@@ -11,7 +11,7 @@ from depot_adapters.aws import lake_account
 from depot_adapters.log import log
 from depot_core import names
 from depot_core.access import lake_setup
-from depot_core.access.lake import GrantInLake, Held, RevokeInLake, Target
+from depot_core.access.lake import Given, GrantInLake, Held, RevokeInLake, Target, permissions, table_of
 from depot_core.errors import Code, DepotError
 from depot_core.locations.s3tables import GLUE_CATALOG
 
@@ -59,13 +59,14 @@ class LakeFormation:
             fix = "run this as a data lake admin; a read-only one is enough"
             raise DepotError("Lake Formation", problem, fix=fix, code=Code.DENIED)
 
-    def held(self, target: Target) -> Held:
-        return {on: self._held(target.principal_arn, resource) for on, resource in _resources(target).items()}
+    def held(self, target: Target, given: Given = None) -> Held:
+        """On the namespace, on all its tables, and on each single table that is `given`."""
+        return {on: self._held(target, on) for on in permissions(given)}
 
     def apply(self, steps: Iterable[GrantInLake | RevokeInLake]) -> None:
         for step in steps:
             principal = {"DataLakePrincipalIdentifier": step.target.principal_arn}
-            on = {"Principal": principal, "Resource": _resources(step.target)[step.on]}
+            on = {"Principal": principal, "Resource": _resource(step.target, step.on)}
             if isinstance(step, GrantInLake):
                 self._grant({**on, "Permissions": list(step.permissions)})
             else:
@@ -73,12 +74,17 @@ class LakeFormation:
                 for permission in step.permissions:
                     self._revoke({**on, "Permissions": [permission]})
 
-    def _held(self, principal_arn: str, resource: Mapping[str, Any]) -> frozenset[str]:
-        principal = {"DataLakePrincipalIdentifier": principal_arn}
-        listing = aws.pages(
-            self._client.list_permissions, "PrincipalResourcePermissions", Principal=principal, Resource=resource
-        )
-        return frozenset(permission for entry in listing for permission in entry["Permissions"])
+    def _held(self, target: Target, on: str) -> frozenset[str]:
+        principal, resource = {"DataLakePrincipalIdentifier": target.principal_arn}, _resource(target, on)
+        try:
+            listing = aws.pages(
+                self._client.list_permissions, "PrincipalResourcePermissions", Principal=principal, Resource=resource
+            )
+            return frozenset(permission for entry in listing for permission in entry["Permissions"])
+        except ClientError as error:
+            if table_of(on) and aws.error_code(error) == "EntityNotFoundException":
+                return frozenset()
+            raise
 
     def _grant(self, arguments: Mapping[str, Any]) -> None:
         # A new namespace, a new role and a new admin each take a moment to reach Lake Formation.
@@ -92,6 +98,9 @@ class LakeFormation:
             if aws.error_code(error) == "InvalidInputException":
                 principal = arguments["Principal"]["DataLakePrincipalIdentifier"]
                 fix = f"check that {principal} exists, and import it by its ARN if it has a path. If it is right, {fix}"
+            table = arguments["Resource"].get("Table", {}).get("Name")
+            if table and aws.error_code(error) == "EntityNotFoundException":
+                fix = f'declare the table "{table}" in the dataset\'s package or create it, or take it out of tables='
             raise DepotError(
                 "Lake Formation",
                 str(error),
@@ -113,9 +122,9 @@ class LakeFormation:
             log("could not revoke a Lake Formation permission", level="WARN", revoke=arguments, reason=str(error))
 
 
-def _resources(target: Target) -> dict[str, dict[str, Any]]:
+def _resource(target: Target, on: str) -> dict[str, Any]:
     catalog, namespace = f"{target.principal_arn.split(':')[4]}:{GLUE_CATALOG}/{target.bucket}", target.namespace
-    return {
-        "Database": {"Database": {"CatalogId": catalog, "Name": namespace}},
-        "Table": {"Table": {"CatalogId": catalog, "DatabaseName": namespace, "TableWildcard": {}}},
-    }
+    if on == "Database":
+        return {"Database": {"CatalogId": catalog, "Name": namespace}}
+    which: dict[str, Any] = {"Name": table} if (table := table_of(on)) else {"TableWildcard": {}}
+    return {"Table": {"CatalogId": catalog, "DatabaseName": namespace, **which}}

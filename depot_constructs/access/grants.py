@@ -1,5 +1,7 @@
 """A dataset's grants, which give rights in IAM and in Lake Formation."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from aws_cdk import aws_iam as iam
@@ -14,7 +16,7 @@ from depot_core.errors import DepotError
 from depot_core.stored.properties import Access
 
 
-def grant(grantable: iam.IGrantable, target: Target, access: Access) -> iam.Grant:
+def grant(grantable: iam.IGrantable, target: Target, access: Access, tables: Sequence[str]) -> iam.Grant:
     principal: Any = getattr(grantable, "grant_principal", None)
     if not hasattr(principal, "add_managed_policy"):
         problem = f"the grantee {grantable!r} is not an IAM role, user or group, and has none"
@@ -27,14 +29,16 @@ def grant(grantable: iam.IGrantable, target: Target, access: Access) -> iam.Gran
 
     opening = target.bucket.rights.to_open()
     result = iam.Grant.add_to_principal(grantee=grantable, actions=opening["Action"], resource_arns=opening["Resource"])
+    targets = [replace(target, table=table) for table in tables]
     if admin := target.environment.admin_arn:
-        lake_formation_grants.add(grantee, target, access, admin)
+        for each in targets:
+            lake_formation_grants.add(grantee, each, access, admin)
     if default_policy := _default_policy(principal):
         # The dependency makes Grant.apply_before wait for the managed policy too.
-        default_policy.node.add_dependency(managed_policies.add(grantee, target, access))
+        default_policy.node.add_dependency(*(managed_policies.add(grantee, each, access) for each in targets))
     else:
         # The role is immutable or made outside CDK, so it decides for itself what becomes of a statement.
-        for statement in managed_policies.statements([(target, access)], grantee.site):
+        for statement in managed_policies.statements([(each, access) for each in targets], grantee.site):
             principal.add_to_principal_policy(iam.PolicyStatement.from_json(statement))
     return result
 

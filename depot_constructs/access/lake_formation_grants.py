@@ -15,6 +15,9 @@ from depot_core.locations.statements import allow, includes
 from depot_core.stored import codec
 from depot_core.stored.properties import GRANT_TYPE, Access, GrantProperties
 
+LIMIT = 300
+"""Namespaces and tables together. The resource notes each in one SSM parameter."""
+
 
 def add(grantee: Grantee, target: Target, access: Access, admin: str) -> None:
     if grantee.kind == "group":
@@ -58,6 +61,7 @@ class _Grant:
     def __init__(self, site: Site, id: str, principal_arn: str, target: Target, admin: str) -> None:
         self._site = site
         self._namespaces: dict[str, Access] = {}
+        self._tables: dict[str, dict[str, Access]] = {}
         function, bucket = target.environment.functions(site).grant, target.dataset.bucket
         admin_arn = stacks.weak_reference(admin, site)
         self._resource = resources.custom_resource(
@@ -80,9 +84,15 @@ class _Grant:
         require_paths(site, function, admin)
 
     def add(self, target: Target, access: Access) -> None:
-        namespace = target.dataset.namespace
-        if not includes(self._namespaces.setdefault(namespace, access), access):
-            self._namespaces[namespace] = access
+        namespace, table = target.dataset.namespace, target.table
+        held, key = (self._tables.setdefault(namespace, {}), table) if table else (self._namespaces, namespace)
+        if not includes(held.setdefault(key, access), access):
+            held[key] = access
+        if table:
+            self._resource.add_property_override(f"Tables.{namespace}.{table}", held[table].value)
+        if self._tables and (count := len(self._namespaces) + sum(1 + len(t) for t in self._tables.values())) > LIMIT:
+            problem = f"one grantee would have {count} grants in this bucket, and Depot can keep track of {LIMIT}"
+            raise DepotError(target.path, problem, fix="grant whole datasets, or spread the tables over more roles")
         self._resource.node.add_dependency(target.ready)
         if self._site.repair.covers(target.dataset):
             self._site.repair.mark(self._resource)

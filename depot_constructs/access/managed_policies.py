@@ -20,13 +20,13 @@ from depot_core.stored.properties import Access
 POLICY_LIMIT = 6144
 POLICIES_LIMIT = 10
 
-Entries = dict[tuple[str, str], tuple[Target, Access]]
-"""What one policy grants, by bucket and namespace."""
+Entries = dict[tuple[str, str, str], tuple[Target, Access]]
+"""What one policy grants, by bucket, namespace and table."""
 
 
 def add(grantee: Grantee, target: Target, access: Access) -> CfnResource:
     """Returns the policy that holds the grant. Each policy is filled before the next is begun."""
-    key, policies = (target.dataset.bucket, target.dataset.namespace), _policies(grantee.site, grantee.path)
+    key, policies = _key(target), _policies(grantee.site, grantee.path)
     for policy, entries in policies:
         if key in entries and includes(entries[key][1], access):
             return policy
@@ -54,16 +54,24 @@ def _wait_for_guard(policy: CfnResource, target: Target, guard: CfnResource) -> 
 
 
 def statements(grants: Collection[tuple[Target, Access]], site: Site) -> list[Statement]:
-    groups: dict[tuple[str, Access], list[Target]] = {}
-    for target, access in sorted(grants, key=lambda grant: (grant[0].dataset.bucket, grant[0].dataset.namespace)):
-        groups.setdefault((target.dataset.bucket, access), []).append(target)
+    groups: dict[tuple[str, str | None, Access], list[Target]] = {}
+    for target, access in sorted(grants, key=lambda grant: _key(grant[0])):
+        inside = target.dataset.namespace if target.table else None
+        groups.setdefault((target.dataset.bucket, inside, access), []).append(target)
     found = []
-    for (_, access), targets in groups.items():
+    for (_, inside, access), targets in groups.items():
         rights = targets[0].bucket.rights_in(site)
-        found += rights.to_use([target.dataset.namespace for target in targets], access)
+        if inside:
+            found += rights.to_use_tables(inside, [target.table for target in targets], access)
+        else:
+            found += rights.to_use([target.dataset.namespace for target in targets], access)
     if any(target.environment.admin_arn for target, _ in grants):
         found.append(vended_credentials())
     return found
+
+
+def _key(target: Target) -> tuple[str, str, str]:
+    return target.dataset.bucket, target.dataset.namespace, target.table
 
 
 @cache

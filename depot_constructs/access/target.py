@@ -1,4 +1,4 @@
-"""The dataset that a grant is about."""
+"""The dataset, or the one table of it, that a grant is about."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from aws_cdk import CfnResource
 from depot_constructs._cdk.site import Site
 from depot_constructs.environment.state import EnvironmentState
 from depot_constructs.locations.location import Bucket
-from depot_core.stored.properties import Identity
+from depot_core.stored.properties import ALL_TABLES, Identity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,3 +21,4 @@ class Target:
     """Once this is deployed, the namespace is known to exist."""
     guard: CfnResource | None = None
     """The rename guard of a MANAGED or ADOPTED dataset."""
+    table: str = ALL_TABLES

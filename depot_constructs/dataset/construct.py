@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ from constructs import Construct
 from depot_constructs import arguments
 from depot_constructs._cdk.site import Site, path_of
 from depot_constructs.access import grants
+from depot_constructs.access.tables import named
 from depot_constructs.access.target import Target
 from depot_constructs.dataset import guard, tables_resource, tagging
 from depot_constructs.dataset.config import S3TablesConfig, checked
@@ -33,7 +34,15 @@ from depot_constructs.snowflake import integration
 from depot_constructs.snowflake.integration import DatasetSnowflake
 from depot_core import metrics, names, tags, validate
 from depot_core.errors import DepotError
-from depot_core.stored.properties import RELEASE, Access, Declaration, Identity, NamespaceManagement, Removal
+from depot_core.stored.properties import (
+    ALL_TABLES,
+    RELEASE,
+    Access,
+    Declaration,
+    Identity,
+    NamespaceManagement,
+    Removal,
+)
 from depot_core.tables.spec import TableSpec
 from depot_core.tables.warnings import engine_warnings
 
@@ -84,6 +93,7 @@ class Dataset(Construct):
         adopted = config.namespace_management is NamespaceManagement.ADOPTED
         policy = _removal_policy(removal_policy, auto_delete_tables, config.namespace_management, path)
         tables, retired, released = self._contents(package, config)
+        self._tables = tables
         home = Location.of(location, path)
         hand_over = validate.flag(hand_over, f"{path}, hand_over")
         adopt = (given_snowflake.adopt if state.executor else None) or {}
@@ -196,15 +206,22 @@ class Dataset(Construct):
             raise DepotError(self._path, "it has no Snowflake database to refresh", fix=fix)
         return self._functions.refresh_alias_arn(self.dataset_id)
 
-    def grant_read(self, grantee: iam.IGrantable) -> iam.Grant:
-        """Lets a role, user or group read this namespace, through either Iceberg endpoint or Athena."""
-        return self._grant(grantee, Access.READ)
+    def grant_read(self, grantee: iam.IGrantable, *, tables: Sequence[str] | None = None) -> iam.Grant:
+        """Lets a role, user or group read this namespace, through either Iceberg endpoint or Athena.
 
-    def grant_write(self, grantee: iam.IGrantable, *, allow_drop: bool = False) -> iam.Grant:
-        """As `grant_read`, plus writing rows and creating tables. `allow_drop` adds dropping and renaming tables."""
-        return self._grant(
-            grantee, Access.DROP if validate.flag(allow_drop, f"{self._path}, allow_drop") else Access.WRITE
-        )
+        `tables` narrows the grant to those tables. It follows a table's `renamed_from`.
+        """
+        return self._grant(grantee, Access.READ, tables)
+
+    def grant_write(
+        self, grantee: iam.IGrantable, *, allow_drop: bool = False, tables: Sequence[str] | None = None
+    ) -> iam.Grant:
+        """As `grant_read`, plus writing rows and creating tables. `allow_drop` adds dropping and renaming tables.
+
+        With `tables`, the grantee cannot create any table.
+        """
+        drops = validate.flag(allow_drop, f"{self._path}, allow_drop")
+        return self._grant(grantee, Access.DROP if drops else Access.WRITE, tables)
 
     def grant_refresh(self, grantee: iam.IGrantable) -> iam.Grant:
         """Lets a pipeline send transaction requests for this dataset, and no other, to `refresh_function_arn`.
@@ -275,7 +292,8 @@ class Dataset(Construct):
             self._resource, self._declared, removal=removal, tags=self._tags.finish(scope), path=self._path
         )
 
-    def _grant(self, grantee: iam.IGrantable, access: Access) -> iam.Grant:
+    def _grant(self, grantee: iam.IGrantable, access: Access, tables: Sequence[str] | None) -> iam.Grant:
+        reached = [ALL_TABLES] if tables is None else named(tables, self._tables, self.namespace_name, self._path)
         target = Target(
             path=self._path,
             site=self._site,
@@ -285,7 +303,7 @@ class Dataset(Construct):
             ready=self._resource,
             guard=self._guard,
         )
-        return grants.grant(grantee, target, access)
+        return grants.grant(grantee, target, access, reached)
 
     def _metric(self, name: str, statistic: str, period: Duration, options: Mapping[str, Any]) -> cloudwatch.Metric:
         from aws_cdk.aws_cloudwatch import Metric  # Imported here, so that other apps need not load that module.

@@ -65,15 +65,15 @@ def plan_rights(
         yield RestoreRights(link, name, f"the {kind} {name} does not exist")
         return
     location = locations.of(dataset)
-    relevant = [statement for statement in have if location.covers(statement, dataset.namespace)]
     missing = {
         action
         for statement in want
-        if location.covers(statement, dataset.namespace)
+        for table in location.tables_in(statement)
+        if location.covers(statement, dataset.namespace, table)
         for resource in listed(statement.get("Resource"))
         if UNKNOWN not in resource and not location.is_of_another(resource, dataset.namespace)
         for action in listed(statement.get("Action"))
-        if not _allows(relevant, action, resource)
+        if not _allows((each for each in have if location.covers(each, dataset.namespace, table)), action, resource)
     }
     if missing:
         problem = f"the {kind} {name} has no policy that allows {', '.join(sorted(missing))}"

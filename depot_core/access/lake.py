@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from depot_core.access.grants import principal_name
 from depot_core.steps import Description, Step
 from depot_core.stored.marker import Marker
-from depot_core.stored.properties import Access
+from depot_core.stored.properties import ALL_TABLES, Access, Reach
 
 Held = Mapping[str, frozenset[str]]
-"""Permissions on the namespace, under "Database", and on all its tables, under "Table"."""
+"""Permissions on the namespace ("Database"), on all its tables ("Table") and on single ones ("Table/<name>")."""
+Given = Access | Reach | None
+"""An `Access` alone is for the whole namespace."""
 
+_NONE = frozenset[str]()
 _ON_DATABASE = {Access.WRITE: ("CREATE_TABLE", "DESCRIBE"), Access.DROP: ("CREATE_TABLE", "DESCRIBE")}
 # Lake Formation vends credentials for writing only under ALL. IAM then decides whether tables can be dropped.
 _ON_TABLES = {Access.READ: ("DESCRIBE", "SELECT")}
@@ -27,6 +30,8 @@ class Target:
         return principal_name(self.principal_arn)
 
     def name(self, on: str) -> str:
+        if table := table_of(on):
+            return f'the table "{self.namespace}.{table}"'
         return f'{"the namespace" if on == "Database" else "all tables of the namespace"} "{self.namespace}"'
 
 
@@ -66,12 +71,17 @@ class RevokeInLake(Step):
         )
 
 
-def permissions(access: Access | None) -> Held:
-    if access is None:
-        return {"Database": frozenset(), "Table": frozenset()}
-    return {
-        "Database": frozenset(_ON_DATABASE.get(access, ("DESCRIBE",))),
-        "Table": frozenset(_ON_TABLES.get(access, ("ALL",))),
+def table_of(on: str) -> str:
+    """The one table that a key of `Held` names, if it names one."""
+    return on.partition("/")[2]
+
+
+def permissions(given: Given) -> Held:
+    reach = {ALL_TABLES: given} if isinstance(given, Access) else given or {}
+    on_database = _ON_DATABASE.get(reach.get(ALL_TABLES, Access.READ), ("DESCRIBE",)) if reach else ()
+    return {"Database": frozenset(on_database), "Table": frozenset()} | {
+        f"Table/{table}" if table else "Table": frozenset(_ON_TABLES.get(access, ("ALL",)))
+        for table, access in sorted(reach.items())
     }
 
 
@@ -90,23 +100,24 @@ def found(marker: Marker | None, *, leaving: bool = False) -> Held:
 
 def plan(
     target: Target,
-    want: Access | None,
-    before: Access | None = None,
+    want: Given,
+    before: Given = None,
     held: Held | None = None,
-    shared: Collection[Access | None] = (),
+    shared: Collection[Given] = (),
     spared: Held | None = None,
 ) -> Iterator[GrantInLake | RevokeInLake]:
     """Grants what `want` needs, and revokes what only `before` needed. Without `held`, it grants all of it again.
 
     `shared` is what other resources grant the same principal, which stays. So does what is `spared`.
     """
-    for on, needed in permissions(want).items():
-        surplus = permissions(before)[on].difference(needed, *(permissions(each)[on] for each in shared))
-        surplus -= spared[on] if spared else frozenset()
+    wanted, former, kept = permissions(want), permissions(before), [*map(permissions, shared), spared or {}]
+    for on in {**wanted, **former}:
+        needed = wanted.get(on, _NONE)
+        surplus = former.get(on, _NONE).difference(needed, *(each.get(on, _NONE) for each in kept))
         if held is not None:
-            surplus &= held[on]
-            kept = held[on] - surplus
-            needed = frozenset() if "ALL" in kept else needed - kept
+            surplus &= held.get(on, _NONE)
+            left = held.get(on, _NONE) - surplus
+            needed = _NONE if "ALL" in left else needed - left
         if surplus:
             yield RevokeInLake(target, on, tuple(sorted(surplus)))
         if needed:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from depot_core.stored.properties import Access, CatalogApi
+from depot_core.stored.properties import ALL_TABLES, Access, CatalogApi, Reach
 from depot_core.stored.records import StackId
 
 GLUE_CATALOG = "s3tablescatalog"
@@ -59,24 +59,31 @@ class TableBucket:
             return ("glue:GetTable", "glue:GetTables", "lakeformation:GetDataAccess")
         return ("s3tables:ListTables", "s3tables:GetTableMetadataLocation", "s3tables:GetTableData")
 
-    def access_given(self, statement: Mapping[str, Any], namespace: str) -> Access | None:
+    def reach_given(self, statement: Mapping[str, Any], namespace: str) -> Reach:
         """What one of the statements that Depot writes for a grantee allows in the namespace."""
-        if not namespaces_in(statement) or not self.covers(statement, namespace):
-            return None
-        if not any(arn.endswith(f":bucket/{self.name}") for arn in statement["Resource"]):
-            return None
+        if namespace not in namespaces_in(statement) or "s3tables:GetTableData" not in statement["Action"]:
+            return {}
+        if not any(arn.endswith(f":bucket/{self.name}/table/*") for arn in statement["Resource"]):
+            return {}
         marks = {"s3tables:DeleteTable": Access.DROP, "s3tables:PutTableData": Access.WRITE}
-        return next((access for action, access in marks.items() if action in statement["Action"]), Access.READ)
+        access = next((access for action, access in marks.items() if action in statement["Action"]), Access.READ)
+        return dict.fromkeys(self.tables_in(statement), access)
+
+    def tables_in(self, statement: Mapping[str, Any]) -> list[str]:
+        """Those to which an IAM statement's condition confines it, or else ALL_TABLES."""
+        return _confined_to(statement, "s3tables:tableName") or [ALL_TABLES]
 
     @property
     def opening(self) -> dict[str, Any]:
         """What every grantee needs beside its rights on the namespace."""
         return {"Action": ["s3tables:GetTableBucket"], "Resource": [self.arn]}
 
-    def covers(self, statement: Mapping[str, Any], namespace: str) -> bool:
-        """False if a condition confines the IAM statement to other namespaces."""
-        patterns = namespaces_in(statement)
-        return not patterns or any(fnmatchcase(namespace, pattern) for pattern in patterns)
+    def covers(self, statement: Mapping[str, Any], namespace: str, table: str = ALL_TABLES) -> bool:
+        """False if a condition confines the IAM statement to other namespaces or tables."""
+        return all(
+            any(fnmatchcase(name, pattern) for pattern in _confined_to(statement, key) or ["*"])
+            for key, name in (("s3tables:namespace", namespace), ("s3tables:tableName", table))
+        )
 
     def is_of_another(self, resource_arn: str, namespace: str) -> bool:
         """Whether an IAM statement's resource is another bucket, or another namespace of this one."""
@@ -95,8 +102,12 @@ class TableBucket:
 
 def namespaces_in(statement: Mapping[str, Any]) -> list[str]:
     """Those to which an IAM statement's condition confines it."""
+    return _confined_to(statement, "s3tables:namespace")
+
+
+def _confined_to(statement: Mapping[str, Any], key: str) -> list[str]:
     conditions = statement.get("Condition", {})
-    found = (conditions.get(test, {}).get("s3tables:namespace", []) for test in ("StringEquals", "StringLike"))
+    found = (conditions.get(test, {}).get(key, []) for test in ("StringEquals", "StringLike"))
     return [name for names in found for name in ([names] if isinstance(names, str) else names)]
 
 

@@ -90,6 +90,19 @@ class BucketRights:
         """For a grantee, who may come through either Iceberg endpoint."""
         return [self._direct(namespaces, access), self._glue(namespaces, access), *use_keys(self.key_arns, access)]
 
+    def to_use_tables(self, namespace: str, tables: Sequence[str], access: Access) -> list[Statement]:
+        """As `to_use`, for some tables only. The grantee cannot create one, and can still list the others' names."""
+        listing = ("GetNamespace", "ListTables")
+        actions = [action for action in _up_to(access, _S3TABLES) if action not in (*listing, "CreateTable")]
+        inside = {"s3tables:namespace": [namespace]}
+        named = inside | {"s3tables:tableName": list(tables)}
+        return [
+            allow(_s3tables(*listing), [self.bucket_arn], {"StringEquals": inside}),
+            allow(_s3tables(*actions), [f"{self.bucket_arn}/table/*"], {"StringEquals": named}),
+            self._glue([namespace], access, tables),
+            *use_keys(self.key_arns, access),
+        ]
+
     def to_use_by(self, route: CatalogApi, namespace: str, access: Access) -> list[Statement]:
         """For Snowflake, which takes one route."""
         if route is CatalogApi.AWS_GLUE:
@@ -123,12 +136,13 @@ class BucketRights:
         condition = {"StringEquals": {"s3tables:namespace": list(namespaces)}}
         return allow(_s3tables(*_up_to(access, _S3TABLES)), self._with_tables, condition)
 
-    def _glue(self, namespaces: Sequence[str], access: Access) -> Statement:
+    def _glue(self, namespaces: Sequence[str], access: Access, tables: Sequence[str] = ()) -> Statement:
         catalog = f"{GLUE_CATALOG}/{self.name}"
         resources = ["catalog", f"catalog/{GLUE_CATALOG}", f"catalog/{catalog}"]
         for namespace in namespaces:
-            resources += [f"database/{catalog}/{namespace}", f"table/{catalog}/{namespace}/*"]
-        actions = [f"glue:{action}" for action in _up_to(access, _GLUE)]
+            resources += [f"database/{catalog}/{namespace}"]
+            resources += [f"table/{catalog}/{namespace}/{table}" for table in tables or ["*"]]
+        actions = [f"glue:{action}" for action in _up_to(access, _GLUE) if not (tables and action == "CreateTable")]
         return allow(actions, [self.arn("glue", resource) for resource in resources])
 
 

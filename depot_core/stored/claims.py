@@ -4,11 +4,12 @@ Lake Formation keeps no owner of a permission. So each grant resource notes its 
 resource has noted. Each note is a parameter of its own, since SSM cannot update one safely from two stacks at once.
 """
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
 from depot_core import names
-from depot_core.stored.properties import Access, GrantProperties
+from depot_core.stored.properties import ALL_TABLES, Access, GrantProperties, Reach
 from depot_core.stored.records import ROOT, Holder
 
 FOLDER = f"{ROOT}/_grants"
@@ -22,13 +23,23 @@ class Claim:
     stack_id: str
     namespaces: dict[str, Access]
     """By the digest of each name, so that a few hundred fit in a parameter."""
+    tables: dict[str, dict[str, Access]] | None = None
+    """By the digests of the namespace and of the table."""
 
     @classmethod
     def of(cls, stack_id: str, grant: GrantProperties) -> "Claim":
-        return cls(stack_id=stack_id, namespaces={names.digest(name): held for name, held in grant.namespaces.items()})
+        tables = {names.digest(namespace): _digested(held) for namespace, held in (grant.tables or {}).items()}
+        return cls(stack_id=stack_id, namespaces=_digested(grant.namespaces), tables=tables or None)
 
-    def access(self, namespace: str) -> Access | None:
-        return self.namespaces.get(names.digest(namespace))
+    def reach(self, namespace: str, known: Iterable[str]) -> Reach:
+        """A table that is not among the `known` names goes by its digest."""
+        key, by_digest = names.digest(namespace), {names.digest(name): name for name in known}
+        found = {by_digest.get(table, table): access for table, access in (self.tables or {}).get(key, {}).items()}
+        return found | ({ALL_TABLES: self.namespaces[key]} if key in self.namespaces else {})
+
+
+def _digested(held: Mapping[str, Access]) -> dict[str, Access]:
+    return {names.digest(name): access for name, access in held.items()}
 
 
 def folder(grant: GrantProperties) -> str:

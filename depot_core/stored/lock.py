@@ -44,6 +44,9 @@ class Settings:
     sort_by: dict[str, tuple[str, ...]] | None = None
     """By table."""
     lake_grantees: dict[str, Access] | None = None
+    table_grantees: dict[str, dict[str, Access]] | None = None
+    """Grants on single tables, by table and grantee."""
+    lake_table_grantees: dict[str, dict[str, Access]] | None = None
     migrates: bool | None = None
     storage: Storage = field(default_factory=Storage)
     condition: str | None = None

@@ -68,6 +68,11 @@ class Access(StrEnum):
     """Writing, and dropping and renaming tables."""
 
 
+ALL_TABLES = ""
+Reach = dict[str, Access]
+"""What a principal may do with each table of a namespace. The key ALL_TABLES is for a grant on the whole namespace."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Identity:
     """Which dataset is meant."""
@@ -241,6 +246,17 @@ class GrantProperties:
     namespaces: dict[str, Access] = field(default_factory=dict)
     claims: bool = False
     """Release 1 did not set it. So an upgrade brings an Update, in which the resource notes its claim."""
+    tables: dict[str, dict[str, Access]] | None = None
+    """Grants on single tables, by namespace and table."""
+
+    @property
+    def reaches(self) -> dict[str, Reach]:
+        """By namespace."""
+        whole, single = self.namespaces, self.tables or {}
+        return {
+            name: {**({ALL_TABLES: whole[name]} if name in whole else {}), **single.get(name, {})}
+            for name in sorted({*whole, *single})
+        }
 
 
 @dataclass(frozen=True, kw_only=True)

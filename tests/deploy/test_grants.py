@@ -1,6 +1,7 @@
 """What a grantee can really do, with IAM enforced."""
 
 import aws_cdk as cdk
+import pyarrow as pa
 import pytest
 from aws_cdk import aws_iam as iam
 from botocore.exceptions import ClientError
@@ -8,7 +9,9 @@ from pyiceberg.exceptions import ForbiddenError
 
 import depot_constructs as depot
 from depot_local.environment import ACCOUNT
+from tests.cli.apps import run
 from tests.deploy.apps import BUCKET, Platform, count_rows, deployed, package, tables, write_row
+from tests.deploy.deployment import forget_clients
 from tests.faults.permissions import make_roles
 
 READER, WRITER, OWNER = (f"arn:aws:iam::{ACCOUNT}:role/{name}" for name in ("reader", "writer", "owner"))
@@ -91,6 +94,43 @@ def test_lake_formation_grants_follow_the_code_from_another_stack(rig):
 
     deployed(rig, app(read=[], write=[]))
     assert lake_formation_grants(rig) == set()
+
+
+def test_a_grant_on_one_table_reaches_no_other_and_follows_a_rename(rig):
+    def app(*, renamed):
+        platform = Platform(lake_formation=True)
+        hint = {"name": "items", "renamed_from": "lines"} if renamed else {"name": "lines"}
+        declared = [depot.Table(**table, columns={"id": "long"}) for table in (hint, {"name": "salaries"})]
+        orders = platform.dataset(package=depot.Package(name="orders", version="1", tables=declared))
+        orders.grant_read(role(platform.stack, "reader"), tables=["lines"])
+        orders.grant_write(role(platform.stack, "writer"), tables=["lines"])
+        return platform.app
+
+    def reaches_only(table):
+        assert rig.duckdb(BUCKET, READER).sql(f"SELECT count(*) FROM lake.orders.{table}").fetchall() == [(1,)]
+        for service in ("s3tables", "glue"):
+            assert rig.iceberg(BUCKET, READER, service=service).load_table(("orders", table)).current_snapshot()
+            for grantee in (READER, WRITER):
+                with pytest.raises(ForbiddenError):
+                    rig.iceberg(BUCKET, grantee, service=service).load_table("orders.salaries")
+
+    deployed(rig, app(renamed=False))
+    rig.iceberg(BUCKET, WRITER).load_table("orders.lines").append(pa.table({"id": [1]}))
+    with pytest.raises(ForbiddenError):
+        write_row(rig, "orders.scratch", WRITER)
+    reaches_only("lines")
+
+    deployed(rig, app(renamed=True))
+    reaches_only("items")
+    forget_clients()
+    assert (doctor := run("doctor")).exit_code == 0, doctor.output
+    write_row(rig, "orders.lines")
+    with pytest.raises(ForbiddenError):
+        rig.iceberg(BUCKET, READER, service="glue").load_table("orders.lines")
+
+    (policy,) = rig.client("iam").list_attached_role_policies(RoleName="reader")["AttachedPolicies"]
+    rig.client("iam").detach_role_policy(RoleName="reader", PolicyArn=policy["PolicyArn"])
+    assert "s3tables:GetTableData" in run("doctor").output
 
 
 def test_two_apps_that_import_one_role_leave_each_others_rights_alone(rig):

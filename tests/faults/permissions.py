@@ -28,8 +28,8 @@ def setup(admin="admin", **options):
     return {"Setup": LakeFormationProperties(admin_role_arn=role(admin), **roles, **options)}
 
 
-def grant(principal="reader", **namespaces):
-    held = {"bucket": "lake", "lake_formation_admin": role("admin"), "namespaces": namespaces}
+def grant(principal="reader", tables=None, **namespaces):
+    held = {"bucket": "lake", "lake_formation_admin": role("admin"), "namespaces": namespaces, "tables": tables}
     return {"Grant": GrantProperties(principal_arn=role(principal), **held)}
 
 
@@ -94,7 +94,8 @@ def grants(rig):
     for entry in rig.client("lakeformation").list_permissions()["PrincipalResourcePermissions"]:
         (on,) = entry["Resource"].values()
         who = entry["Principal"]["DataLakePrincipalIdentifier"].rpartition("/")[2]
-        found[f"{who} {on.get('Name') or on['DatabaseName'] + '.*'}"] = entry["Permissions"]
+        what = f"{on['DatabaseName']}.{on.get('Name', '*')}" if "DatabaseName" in on else on["Name"]
+        found[f"{who} {what}"] = entry["Permissions"]
     return found
 
 

@@ -13,7 +13,7 @@ from depot_core.access import lake
 from depot_core.errors import Code, DepotError
 from depot_core.stored import claims, ids
 from depot_core.stored.claims import Claim
-from depot_core.stored.properties import Access, GrantProperties
+from depot_core.stored.properties import GrantProperties, Reach
 from depot_core.stored.records import Holder
 from depot_runtime.handlers import resource
 
@@ -32,7 +32,7 @@ def _apply(request: Request) -> str:
     with resource.undo_on_failure() as undo:
         if physical_id != request.physical_id:
             undo(partial(_give_up, request, service, want))
-        _change(request, service, want, previous.namespaces if previous and same_id else {})
+        _change(request, service, want, previous.reaches if previous and same_id else {})
     if previous and not same_id and physical_id == request.physical_id:
         _give_up(request, service, previous)  # The rollback of a replacement that never answered: no Delete will come.
     return physical_id
@@ -55,29 +55,28 @@ def _delete(request: Request) -> None:
 
 
 def _give_up(request: Request, service: LakeFormation, held: GrantProperties) -> None:
-    _change(request, service, replace(held, namespaces={}), held.namespaces)
+    _change(request, service, replace(held, namespaces={}, tables=None), held.reaches)
 
 
-def _change(request: Request, service: LakeFormation, want: GrantProperties, before: Mapping[str, Access]) -> None:
+def _change(request: Request, service: LakeFormation, want: GrantProperties, before: Mapping[str, Reach]) -> None:
     """The claim comes first, so that another stack's revoke either sees it or is followed by this grant."""
-    name = _claim_name(request, want)
-    if want.namespaces:
+    name, reaches = _claim_name(request, want), want.reaches
+    if reaches:
         # The right to write it may be seconds old, if this deploy also upgrades Depot.
         aws.retry(partial(ssm.write, name, Claim.of(request.stack.arn, want)), settling=("AccessDeniedException",))
     else:
         ssm.delete(name)
-    arn, shrinks = iam.real_arn(want.principal_arn), any(want.namespaces.get(n) != held for n, held in before.items())
+    arn, shrinks = iam.real_arn(want.principal_arn), any(reaches.get(n) != held for n, held in before.items())
     others = _others(request, want) if shrinks else []
-    targets = [lake.Target(arn, want.bucket, namespace) for namespace in sorted({*want.namespaces, *before})]
-    for target in targets:
-        shared = [claim.access(target.namespace) for claim in others]
-        service.apply(
-            lake.plan(target, want.namespaces.get(target.namespace), before.get(target.namespace), shared=shared)
-        )
+    targets = {namespace: lake.Target(arn, want.bucket, namespace) for namespace in sorted({*reaches, *before})}
+    for namespace, target in targets.items():
+        shared = [claim.reach(namespace, before.get(namespace, ())) for claim in others]
+        service.apply(lake.plan(target, reaches.get(namespace), before.get(namespace), shared=shared))
     # Another stack may have claimed and granted between that reading and those revokes.
     for claim in _others(request, want) if shrinks else ():
-        if claim not in others:
-            service.apply(step for target in targets for step in lake.plan(target, claim.access(target.namespace)))
+        for namespace, held in before.items() if claim not in others else ():
+            steps = lake.plan(targets[namespace], claim.reach(namespace, held))
+            service.apply(step for step in steps if step.on in lake.permissions(held))
 
 
 def _others(request: Request, grant: GrantProperties) -> list[Claim]:
