@@ -8,7 +8,7 @@ import pytest
 from botocore.exceptions import ClientError
 
 import depot_constructs as depot
-from tests.deploy.deployment import BUCKET_ARN, account, commit, environment, run_examples
+from tests.deploy.deployment import BUCKET_ARN, account, commit, example_app, run_examples
 
 MINUTE, HOUR = "rate(1 minute)", "rate(1 hour)"
 
@@ -18,14 +18,12 @@ def world(_running_rig):
     """The manual's dataset, a second beside it, and a third in an environment without Snowflake."""
     rig = _running_rig
     with account(rig) as snowflake:
-        app = cdk.App(outdir=str(rig.folder / "freshness.out"))
-        stack = cdk.Stack(app, "Data")
-        given = environment(stack, snowflake, catalog_api="AWS_S3TABLES")
-        names = run_examples("reference/freshness.md", {"stack": stack, **given}, deployed=False)
+        names = example_app("reference/freshness.md", rig, snowflake)
+        app, stack = names["app"], names["stack"]
         cdk.CfnOutput(stack, "PipelineArn", value=names["pipeline"].role_arn)
         readers = {"snowflake": {"reader_roles": ["ANALYST"]}}
         clicks = depot.Dataset(
-            stack, "Clicks", environment=given["environment"], location=given["lake"], name="clicks", s3tables=readers
+            stack, "Clicks", environment=names["environment"], location=names["lake"], name="clicks", s3tables=readers
         )
         cdk.CfnOutput(stack, "ClicksArn", value=clicks.refresh_function_arn)
         dev = depot.Environment(stack, "Dev", name="dev")
@@ -74,7 +72,7 @@ def test_the_manuals_pipeline_refreshes_its_dataset(world, monkeypatch):
     monkeypatch.setenv("REFRESH_FUNCTION_ARN", world.outputs["RefreshFunctionArn"])
     monkeypatch.setattr("boto3.DEFAULT_SESSION", None)
 
-    answer = run_examples("reference/freshness.md", {}, deployed=True)["answer"]
+    answer = run_examples("reference/freshness.md")["answer"]
 
     assert answer["results"] == [{"operation": "REFRESH", "table": "orders", "outcome": "OK"}]
     assert snowflake_has(world, table)
