@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from depot_core.steps import Description, Step
 from depot_core.tables.layout import SortKey, Term
-from depot_core.tables.types import Field
+from depot_core.tables.types import Field, parse_field
+from depot_core.tables.warnings import widening_warning
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,12 @@ class WidenColumn(Step):
     after: str
 
     def describe(self) -> Description:
+        readers = widening_warning(self.before.type, parse_field(self.path, self.after, self.table).type)
         return Description(
             kind="widen-column",
             link="tables",
             object=f"{self.table}.{self.path}",
-            summary=f"widen the column from {self.before.type} to {self.after}",
+            summary=f"widen the column from {self.before.type} to {self.after}" + (f". {readers}" if readers else ""),
             found=f'the column "{self.path}" of "{self.table}" is {self.before.type}, not {self.after}',
         )
 

@@ -31,9 +31,13 @@ def change(old, new):
     return plan(table({"c": new}), Deployed(spec=table({"c": old})))
 
 
+TRINO = "Until the old rows are rewritten, a filter on this column fails in Trino 434, and may fail in Athena"
 ALLOWED = [
     ("int", "long", "t.c: widen the column from int to long"),
-    ("float", "double", "t.c: widen the column from float to double"),
+    ("float", "double", f"t.c: widen the column from float to double. {TRINO}"),
+    ("decimal(18,2)", "decimal(19,2)", f"t.c: widen the column from decimal(18,2) to decimal(19,2). {TRINO}"),
+    ("decimal(9,2)", "decimal(18,2)", "t.c: widen the column from decimal(9,2) to decimal(18,2)"),
+    ("decimal(19,2)", "decimal(38,2)", "t.c: widen the column from decimal(19,2) to decimal(38,2)"),
     ("decimal(9,2)", "decimal(12,2)", "t.c: widen the column from decimal(9,2) to decimal(12,2)"),
     ("unknown", "string", "t.c: widen the column from unknown to string"),
     ("long!", "long", "t.c: make the column optional"),

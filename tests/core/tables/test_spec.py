@@ -128,6 +128,16 @@ def test_any_stored_value_is_read_or_refused(key, value):
         ({"columns": {"a": "list<int!>!"}}, ["requiredNested"]),
         ({"columns": {"a": "struct<b:int!>!", "c": "map<string,int!>"}}, []),
         ({"format_version": 3}, ["formatVersion3"]),
+        ({"columns": {"a": "timestamptz", "b": "date"}, "partition_by": ["day(a)"]}, []),
+        ({"columns": {"a": "list<timestamp>"}}, ["timestampType"]),
+        (
+            {"columns": {"a": "struct<b:geometry>", "c": "unknown"}, "format_version": 3},
+            ["formatVersion3", "format3Type"],
+        ),
+        ({"columns": {"a": "struct<b:int>"}, "partition_by": ["a.b"]}, ["trinoPartitioning"]),
+        ({"columns": {"a": "fixed(2)"}, "partition_by": ["bucket(4, a)"]}, ["fixedType", "trinoPartitioning"]),
+        ({"columns": {"a": "binary"}, "partition_by": ["truncate(4, a)"]}, ["trinoPartitioning"]),
+        ({"columns": {"a": "binary", "b": "string"}, "partition_by": ["bucket(4, a)", "truncate(4, b)"]}, []),
         ({"sort_by": ["id"]}, ["sortOrder"]),
         ({"write_mode": "copy-on-write"}, ["copyOnWrite"]),
         ({"properties": {"write.delete.mode": "copy-on-write"}}, ["copyOnWrite"]),
@@ -135,7 +145,7 @@ def test_any_stored_value_is_read_or_refused(key, value):
         ({"properties": {"history.expire.min-snapshots-to-keep": 5}}, ["snapshotRetention"]),
     ],
 )
-def test_only_what_shuts_out_an_engine_or_maintenance_draws_a_warning(settings, expected):
+def test_only_what_an_engine_or_maintenance_cannot_take_draws_a_warning(settings, expected):
     warnings = engine_warnings(table(**settings))
     assert [id_ for id_, _ in warnings] == [f"depot:table:{name}" for name in expected]
     assert all('Table "t"' in message for _, message in warnings)
