@@ -2,15 +2,16 @@
 
 import os
 import re
-import time
+from collections.abc import Mapping, Sequence
 from urllib.parse import quote, unquote
 
 from ministack.core.responses import get_account_id, get_region
-from ministack.services import s3tables as upstream
 
-from depot_local.aws import glue, iam
+from depot_local.aws import glue, iam, iceberg_commits
 from depot_local.aws import table_store as store
 from depot_local.aws.common import Refusal
+from depot_local.aws.iceberg_commits import Json
+from depot_local.aws.iceberg_commits import first_metadata as first_metadata
 
 READ_ONLY_KEY = "ASIAVENDEDREADONLY00"
 
@@ -35,12 +36,15 @@ _ROUTES = {
     ("POST", "tables/rename"): ("RenameTable", ["RenameTable"], "UpdateTable"),
 }
 _KEY_ACTIONS = {"GetTableData": "kms:Decrypt", "PutTableData": "kms:GenerateDataKey"}
+_LEVEL_SEPARATOR = "\x1f"
 
 
 class Request:
-    def __init__(self, service, method, raw_path, query, body):
+    def __init__(
+        self, service: str, method: str, raw_path: str, query: Mapping[str, Sequence[str]], body: Json
+    ) -> None:
         self.service, self.query, self.body = service, query, body
-        self.warehouse, self.namespace, self.name = query.get("warehouse", [""])[0], None, None
+        self.warehouse, self.namespace, self.name = query.get("warehouse", [""])[0], "", ""
         shape = unquote(raw_path).removeprefix("/iceberg/v1/")
         if shape.endswith("/transactions/commit") and len(body["table-changes"]) == 1:
             # DuckDB sends even a commit to one table this way.
@@ -48,23 +52,28 @@ class Request:
             table = self.body["identifier"]
             shape = shape.replace("/transactions/commit", f"/namespaces/{table['namespace'][0]}/tables/{table['name']}")
         if parts := re.fullmatch(r"(.+?)/namespaces(?:/([^/]+)(/tables)?(?:/([^/]+))?)?", shape):
-            self.warehouse, self.namespace, tables, self.name = parts.groups()
-            shape = "namespaces" + "/*" * bool(self.namespace) + (tables or "") + "/*" * bool(self.name)
-            self.name = self.name or body.get("name")
+            self.warehouse, self.namespace, tables, self.name = parts.groups("")
+            shape = "namespaces" + "/*" * bool(self.namespace) + tables + "/*" * bool(self.name)
+            self.name = self.name or body.get("name", "")
         elif shape.endswith("/tables/rename"):
             self.warehouse, shape = shape.removesuffix("/tables/rename"), "tables/rename"
             self.namespace, self.name = body["source"]["namespace"][0], body["source"]["name"]
         self.operation, self._actions, self._glue_action = _ROUTES.get((method, shape), (f"{method} {shape}", [], ""))
 
-    def answer(self):
+    def answer(self) -> Json | None:
         if not self._actions:
             raise Refusal("UnknownOperationException", f"Not supported: {self.operation}", 404)
         self.bucket = glue.bucket_arn(self.warehouse) if self.service == "glue" else self.warehouse
         self.address = self.bucket, self.namespace, self.name
+        if self.operation == "LoadTable" and _LEVEL_SEPARATOR in self.namespace:
+            # Spark takes orders.snapshots for a table in a nested namespace first. Only this answer makes it go on to
+            # the metadata table. No namespace here is nested, so the answer tells the caller nothing.
+            raise Refusal("NotFoundException", "The specified table does not exist.", 404)
         self._require(self._actions, self._glue_action)
-        return getattr(self, re.sub(r"(?<!^)(?=[A-Z])", "_", self.operation).lower())()
+        answer: Json | None = getattr(self, re.sub(r"(?<!^)(?=[A-Z])", "_", self.operation).lower())()
+        return answer
 
-    def _require(self, actions, glue_action):
+    def _require(self, actions: Sequence[str], glue_action: str) -> None:
         if self.service == "glue" and glue.require(glue_action, *self.address):
             return
         for action in actions:
@@ -73,72 +82,64 @@ class Request:
             if key and action in _KEY_ACTIONS:
                 iam.require(_KEY_ACTIONS[action], key, context={"kms:ViaService": f"s3.{get_region()}.amazonaws.com"})
 
-    def get_config(self):
+    def get_config(self) -> Json:
         store.bucket(self.bucket)
         return {"defaults": {"prefix": quote(self.warehouse, safe="")}, "overrides": {}}
 
-    def list_namespaces(self):
+    def list_namespaces(self) -> Json:
         names = store.bucket(self.bucket)["_namespaces"]
         return {"namespaces": [[name] for name in names if self.service != "glue" or glue.shows(self.bucket, name)]}
 
-    def create_namespace(self):
+    def create_namespace(self) -> Json:
         store.create_namespace(self.bucket, ".".join(self.body["namespace"]))
         return {"namespace": self.body["namespace"], "properties": {}}
 
-    def load_namespace(self):
+    def load_namespace(self) -> Json:
         return {"namespace": store.namespace(self.bucket, self.namespace)["namespace"], "properties": {}}
 
-    def namespace_exists(self):
+    def namespace_exists(self) -> None:
         store.namespace(self.bucket, self.namespace)
 
-    def drop_namespace(self):
+    def drop_namespace(self) -> None:
         store.delete_namespace(self.bucket, self.namespace)
 
-    def list_tables(self):
+    def list_tables(self) -> Json:
         names = store.namespace(self.bucket, self.namespace)["_tables"]
         return {"identifiers": [{"namespace": [self.namespace], "name": name} for name in names]}
 
-    def create_table(self):
+    def create_table(self) -> Json:
         if self.body.get("stage-create"):
             raise store.bad_request("Stage-create is currently not supported.")
         table = store.create_table(*self.address)
         store.commit(table, first_metadata(table, self.body))
         return self.load_table()
 
-    def load_table(self):
+    def load_table(self) -> Json:
         table = store.table(*self.address)
         metadata = store.metadata(table)
         return {"metadata-location": table["metadataLocation"], "metadata": metadata, "config": self._file_access()}
 
-    def table_exists(self):
+    def table_exists(self) -> None:
         store.table(*self.address)
 
-    def update_table(self):
+    def update_table(self) -> Json:
         table = store.table(*self.address)
-        metadata = store.metadata(table)
-        try:
-            upstream._check_iceberg_requirements(metadata, self.body.get("requirements"))
-            upstream._apply_iceberg_updates(metadata, self.body["updates"])
-        except upstream.IcebergCommitFailed as conflict:
-            raise Refusal("CommitFailedException", str(conflict), 409) from None
-        except ValueError as problem:
-            raise store.bad_request(str(problem)) from None
-        store.commit(table, _reconciled(metadata, self.body["updates"]))
+        store.commit(table, iceberg_commits.next_metadata(store.metadata(table), self.body))
         return self.load_table()
 
-    def drop_table(self):
+    def drop_table(self) -> None:
         if self.service != "glue" and self.query.get("purgeRequested", [""])[0].lower() != "true":
             raise store.bad_request("DropTable is supported only with purge enabled.")
         store.delete_table(*self.address)
 
-    def rename_table(self):
+    def rename_table(self) -> None:
         if self.service == "glue":
             raise store.bad_request("RenameTable is not supported.")
         destination = self.body["destination"]
         store.require("RenameTable", self.bucket, destination["namespace"][0], destination["name"])
         store.rename_table(*self.address, destination["namespace"][0], destination["name"])
 
-    def _file_access(self):
+    def _file_access(self) -> dict[str, str]:
         key = "ASIAVENDEDREADWRITE0"
         try:
             self._require(["PutTableData"], "UpdateTable")
@@ -156,54 +157,10 @@ class Request:
         }
 
 
-def error_body(refusal):
+def error_body(refusal: Refusal) -> Json:
     kind = refusal.code
     if kind == "NotFoundException":
         kind = "NoSuchTableException" if "table" in str(refusal) else "NoSuchNamespaceException"
     elif kind == "ConflictException":
         kind = "AlreadyExistsException"
     return {"error": {"message": str(refusal), "type": kind, "code": refusal.status}}
-
-
-def first_metadata(table, request):
-    metadata = upstream._initial_iceberg_metadata(table["name"], [], table["warehouseLocation"])
-    properties = dict(request.get("properties") or {})
-    metadata["format-version"] = int(properties.pop("format-version", 2))
-    metadata["properties"] = properties
-    metadata["schemas"] = [{**request["schema"], "schema-id": 0}]
-    if spec := request.get("partition-spec"):
-        metadata["partition-specs"] = [{**spec, "spec-id": 0}]
-    if (order := request.get("write-order")) and order["fields"]:
-        metadata["sort-orders"], metadata["default-sort-order-id"] = [order], order["order-id"]
-    return _reconciled(metadata, [])
-
-
-def _field_ids(node):
-    if isinstance(node, list):
-        return [number for each in node for number in _field_ids(each)]
-    if isinstance(node, dict):
-        own = [node[key] for key in ("id", "element-id", "key-id", "value-id") if key in node]
-        return own + _field_ids([node.get(key) for key in ("fields", "type", "element", "key", "value")])
-    return []
-
-
-def _reconciled(metadata, updates):
-    """Mends what ministack's commit leaves stale: left alone, ids are reused and columns return each other's values."""
-    partition_ids = [field["field-id"] for spec in metadata["partition-specs"] for field in spec["fields"]]
-    metadata["last-column-id"] = max([metadata["last-column-id"], *_field_ids(metadata["schemas"])])
-    metadata["last-partition-id"] = max([metadata["last-partition-id"], *partition_ids])
-    metadata["last-updated-ms"] = int(time.time() * 1000)
-    for update in updates:
-        if update["action"] == "remove-snapshot-ref":
-            metadata["refs"].pop(update["ref-name"], None)
-        elif update["action"] == "remove-snapshots":
-            gone = update["snapshot-ids"]
-            metadata["snapshots"] = [each for each in metadata["snapshots"] if each["snapshot-id"] not in gone]
-            metadata["snapshot-log"] = [each for each in metadata["snapshot-log"] if each["snapshot-id"] not in gone]
-        elif update["action"] == "set-snapshot-ref" and update["ref-name"] == "main":
-            entry = {"snapshot-id": update["snapshot-id"], "timestamp-ms": metadata["last-updated-ms"]}
-            metadata["snapshot-log"].append(entry)
-        elif update["action"] == "add-snapshot":
-            metadata["next-row-id"] += update["snapshot"].get("added-rows") or 0
-    metadata["current-snapshot-id"] = metadata["refs"].get("main", {}).get("snapshot-id", -1)
-    return metadata

@@ -4,12 +4,18 @@ import json
 import re
 import time
 import uuid
+from collections.abc import Container, Mapping
+from typing import Any
 
+from ministack.core import iam_evaluator
 from ministack.core.responses import AccountRegionScopedDict, get_account_id, get_region, now_iso
 from ministack.services import s3
 
 from depot_local.aws import iam
 from depot_local.aws.common import Refusal, arn, clock
+
+Record = dict[str, Any]
+"""A bucket, namespace or table as the API shows it, plus private keys that start with an underscore."""
 
 buckets = AccountRegionScopedDict()
 _deleted_at = AccountRegionScopedDict()
@@ -22,26 +28,26 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9_]{0,254}")
 _TAG = re.compile(r"[\w .:/=+@-]*")
 
 
-def bad_request(message):
+def bad_request(message: str) -> Refusal:
     return Refusal("BadRequestException", message)
 
 
-def _found(record, kind):
+def _found(record: Record | None, kind: str) -> Record:
     if record is None:
         raise Refusal("NotFoundException", f"The specified {kind} does not exist.", 404)
     return record
 
 
-def _check_free(name, taken, kind):
+def _check_free(name: str, taken: Container[str], kind: str) -> None:
     if name in taken:
         raise Refusal("ConflictException", f"A {kind} with an identical name already exists: {name}", 409)
 
 
-def _created():
+def _created() -> Record:
     return {"createdAt": now_iso(), "createdBy": get_account_id(), "ownerAccountId": get_account_id()}
 
 
-def bucket(bucket_arn):
+def bucket(bucket_arn: str) -> Record:
     parts = re.fullmatch(r"arn:aws:s3tables:([\w-]+):(\d{12}):bucket/[a-z0-9_-]{3,63}", bucket_arn)
     if not parts or parts[1] != get_region():
         raise bad_request("The specified table bucket ARN is not valid.")
@@ -50,36 +56,37 @@ def bucket(bucket_arn):
     return _found(buckets.get(bucket_arn), "bucket")
 
 
-def namespace(bucket_arn, name):
+def namespace(bucket_arn: str, name: str) -> Record:
     return _found(bucket(bucket_arn)["_namespaces"].get(name), "namespace")
 
 
-def table(bucket_arn, namespace_name, name):
+def table(bucket_arn: str, namespace_name: str, name: str) -> Record:
     return _found(namespace(bucket_arn, namespace_name)["_tables"].get(name), "table")
 
 
-def key(bucket_arn, namespace_name, name):
+def key(bucket_arn: str, namespace_name: str | None, name: str | None) -> str | None:
     """A table keeps the KMS key that it was made with. A new one gets the bucket's."""
     holder = bucket(bucket_arn)
     holder = holder["_namespaces"].get(namespace_name, {}).get("_tables", {}).get(name, holder)
-    return (holder["_encryption"] or {}).get("kmsKeyArn")
+    encryption: dict[str, str] = holder["_encryption"] or {}
+    return encryption.get("kmsKeyArn")
 
 
-def tables(bucket_arn):
+def tables(bucket_arn: str) -> list[Record]:
     return [each for space in bucket(bucket_arn)["_namespaces"].values() for each in space["_tables"].values()]
 
 
-def by_arn(resource):
+def by_arn(resource: str) -> Record:
     bucket_arn, is_table, _ = resource.partition("/table/")
     if not is_table:
         return bucket(bucket_arn)
     return _found(next((each for each in tables(bucket_arn) if each["tableARN"] == resource), None), "table")
 
 
-def create_bucket(name, tags, encryption):
+def create_bucket(name: str, tags: Mapping[str, str] | None, encryption: Record | None) -> str:
     if not _BUCKET_NAME.fullmatch(name):
         raise bad_request("The specified bucket name isn't valid.")
-    bucket_arn = arn("s3tables", f"bucket/{name}")
+    bucket_arn: str = arn("s3tables", f"bucket/{name}")
     _check_free(bucket_arn, buckets, "table bucket")
     if bucket_arn in _deleted_at and clock.now() < _deleted_at[bucket_arn] + _NAME_BLOCKED_SECONDS:
         raise Refusal("ConflictException", "The bucket is in a transitional state because of a previous deletion.", 409)
@@ -88,14 +95,14 @@ def create_bucket(name, tags, encryption):
     return bucket_arn
 
 
-def delete_bucket(bucket_arn):
+def delete_bucket(bucket_arn: str) -> None:
     if bucket(bucket_arn)["_namespaces"]:
         raise bad_request("The bucket that you tried to delete is not empty.")
     del buckets[bucket_arn]
     _deleted_at[bucket_arn] = clock.now()
 
 
-def create_namespace(bucket_arn, name):
+def create_namespace(bucket_arn: str, name: str) -> None:
     spaces = bucket(bucket_arn)["_namespaces"]
     if not _NAME.fullmatch(name) or name.startswith("aws"):
         raise bad_request("The specified namespace name isn't valid.")
@@ -103,21 +110,27 @@ def create_namespace(bucket_arn, name):
     spaces[name] = {"namespace": [name], "namespaceId": str(uuid.uuid4()), **_created(), "_tables": {}}
 
 
-def delete_namespace(bucket_arn, name):
+def delete_namespace(bucket_arn: str, name: str) -> None:
     if namespace(bucket_arn, name)["_tables"]:
         raise bad_request("The namespace that you tried to delete is not empty.")
     del bucket(bucket_arn)["_namespaces"][name]
 
 
-def _place_for_table(bucket_arn, namespace_name, name):
-    siblings = namespace(bucket_arn, namespace_name)["_tables"]
+def _place_for_table(bucket_arn: str, namespace_name: str, name: str) -> dict[str, Record]:
+    siblings: dict[str, Record] = namespace(bucket_arn, namespace_name)["_tables"]
     if not _NAME.fullmatch(name):
         raise bad_request("The specified table name isn't valid.")
     _check_free(name, siblings, "table")
     return siblings
 
 
-def create_table(bucket_arn, namespace_name, name, tags=None, encryption=None):
+def create_table(
+    bucket_arn: str,
+    namespace_name: str,
+    name: str,
+    tags: Mapping[str, str] | None = None,
+    encryption: Record | None = None,
+) -> Record:
     siblings, table_id = _place_for_table(bucket_arn, namespace_name, name), str(uuid.uuid4())
     siblings[name] = {
         "name": name,
@@ -138,7 +151,7 @@ def create_table(bucket_arn, namespace_name, name, tags=None, encryption=None):
     return siblings[name]
 
 
-def rename_table(bucket_arn, namespace_name, name, new_namespace, new_name):
+def rename_table(bucket_arn: str, namespace_name: str, name: str, new_namespace: str, new_name: str) -> None:
     record = table(bucket_arn, namespace_name, name)
     _place_for_table(bucket_arn, new_namespace, new_name)[new_name] = record
     del namespace(bucket_arn, namespace_name)["_tables"][name]
@@ -146,38 +159,38 @@ def rename_table(bucket_arn, namespace_name, name, new_namespace, new_name):
     touch(record)
 
 
-def delete_table(bucket_arn, namespace_name, name):
+def delete_table(bucket_arn: str, namespace_name: str, name: str) -> None:
     s3._buckets.pop(_warehouse(table(bucket_arn, namespace_name, name)))
     del namespace(bucket_arn, namespace_name)["_tables"][name]
 
 
-def _warehouse(record):
-    return record["warehouseLocation"].removeprefix("s3://")
+def _warehouse(record: Record) -> str:
+    return str(record["warehouseLocation"]).removeprefix("s3://")
 
 
-def touch(record):
+def touch(record: Record) -> None:
     if "modifiedAt" in record:
         time.sleep(0.001)  # The clock shows milliseconds, and two changes must not share one.
         record["modifiedAt"] = now_iso()
 
 
-def metadata(record):
-    location = _found(record.get("metadataLocation"), "table's metadata")
-    return json.loads(s3._get_object_data(*location.removeprefix("s3://").split("/", 1)))
+def metadata(record: Record) -> Record:
+    location = _found(record if record.get("metadataLocation") else None, "table's metadata")["metadataLocation"]
+    return dict(json.loads(s3._get_object_data(*location.removeprefix("s3://").split("/", 1))))
 
 
-def point_at(record, location):
+def point_at(record: Record, location: str) -> None:
     record.update(metadataLocation=location, versionToken=uuid.uuid4().hex[:20])
     touch(record)
 
 
-def commit(record, new_metadata):
+def commit(record: Record, new_metadata: Record) -> None:
     key = f"metadata/{uuid.uuid4()}.metadata.json"
     s3._put_object(_warehouse(record), key, json.dumps(new_metadata).encode(), {})
     point_at(record, f"{record['warehouseLocation']}/{key}")
 
 
-def checked_tags(tags):
+def checked_tags(tags: Mapping[str, str] | None) -> dict[str, str]:
     tags = dict(tags or {})
     for key, value in tags.items():
         too_long = len(key) > 128 or len(value) > 256
@@ -190,10 +203,45 @@ def checked_tags(tags):
 
 _ON_BUCKET = {"CreateNamespace", "ListNamespaces", "GetNamespace", "DeleteNamespace", "ListTables", "CreateTable"}
 _WITHOUT_NAMESPACE_KEY = {"CreateNamespace", "ListNamespaces"}
+_FILE_ACTIONS = {
+    "s3:GetObject": "GetTableData",
+    "s3:ListMultipartUploadParts": "GetTableData",
+    "s3:PutObject": "PutTableData",
+    "s3:AbortMultipartUpload": "PutTableData",
+}
 
 
-def require(action, bucket_arn, namespace_name=None, name=None):
-    """Checks an s3tables action against the resource and the condition keys that IAM has for it."""
+def install() -> None:
+    """Makes a request for a table's file need an s3tables action on the table, in place of an S3 action."""
+    usual = iam_evaluator.enforce
+
+    def enforce(
+        key: str, action: str, service: str, region: str, resource_arn: str = "*", service_context: Record | None = None
+    ) -> object:
+        if action in _FILE_ACTIONS and (address := _owner_of_file(resource_arn)):
+            resource_arn, service_context = _subject(_FILE_ACTIONS[action], *address)
+            action, service = f"s3tables:{_FILE_ACTIONS[action]}", "s3tables"
+        return usual(key, action, service, region, resource_arn=resource_arn, service_context=service_context)
+
+    iam_evaluator.enforce = enforce
+
+
+def _owner_of_file(file_arn: str) -> tuple[str, str, str] | None:
+    warehouse = file_arn.partition(":::")[2].partition("/")[0]
+    for bucket_arn in buckets if warehouse.endswith("--table-s3") else ():
+        for record in tables(bucket_arn):
+            if _warehouse(record) == warehouse:
+                return bucket_arn, record["namespace"][0], record["name"]
+    return None
+
+
+def require(action: str, bucket_arn: str, namespace_name: str | None = None, name: str | None = None) -> None:
+    resource, context = _subject(action, bucket_arn, namespace_name, name)
+    iam.require(f"s3tables:{action}", resource, context=context)
+
+
+def _subject(action: str, bucket_arn: str, namespace_name: str | None, name: str | None) -> tuple[str, dict[str, str]]:
+    """The resource and the condition keys against which IAM checks an s3tables action."""
     context, resource = {}, bucket_arn
     if namespace_name and action not in _WITHOUT_NAMESPACE_KEY:
         context["s3tables:namespace"] = namespace_name
@@ -201,9 +249,9 @@ def require(action, bucket_arn, namespace_name=None, name=None):
         context["s3tables:tableName"] = name
     if name and action not in _ON_BUCKET:
         try:
-            record = table(bucket_arn, namespace_name, name)
+            record = table(bucket_arn, namespace_name or "", name)
         except Refusal:
             record = {"tableARN": f"{bucket_arn}/table/*", "_tags": {}}
         resource = record["tableARN"]
         context |= {f"aws:ResourceTag/{key}": value for key, value in record["_tags"].items()}
-    iam.require(f"s3tables:{action}", resource, context=context)
+    return resource, context
