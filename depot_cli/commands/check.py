@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
-from depot_cli import lock
+import click
+
+from depot_cli import assembly, lock, options
 from depot_cli.assembly import App
 from depot_cli.output import FINDINGS, FINE, Line, Report, count
+from depot_cli.reporting import reporting
 from depot_core import locking
 from depot_core.errors import Code, DepotError
 from depot_core.ownership.removal import RemoveDataset
@@ -16,6 +19,16 @@ _LOCK_ONLY = (
     ". That goes by the removal policy in the lock, which knows what was accepted and not what is deployed. If "
     "auto_delete_tables is what is deployed, every table is dropped: `depot plan` tells"
 )
+
+
+@reporting
+@options.app
+@click.option("--accept", is_flag=True, help=f"Write the app as it is now to {lock.FILE_NAME}.")
+def command(folder: Path, accept: bool) -> Report:
+    """Compares the app with depot.lock.json in the current folder. Refactors and additions pass. It needs no
+    credentials, so it knows what was accepted and not what is deployed: `depot plan` knows that.
+    """
+    return run(assembly.read(folder), Path(lock.FILE_NAME), accept=accept)
 
 
 def run(app: App, path: Path, *, accept: bool) -> Report:

@@ -1,13 +1,31 @@
 """`depot connect`: an engine's settings for one dataset."""
 
 import os
+from pathlib import Path
+from typing import Any
 
-from depot_cli import choice
+import click
+
+from depot_cli import assembly, choice, options
 from depot_cli.assembly import App
-from depot_cli.connecting.engines import ENGINES as ENGINES
+from depot_cli.connecting.engines import ENGINES
 from depot_cli.connecting.target import locate, read_profile
 from depot_cli.output import Line, Report
+from depot_cli.reporting import reporting
 from depot_core import declared
+
+
+@reporting
+@click.argument("dataset")
+@click.argument("engine", type=click.Choice(sorted(ENGINES), case_sensitive=False))
+@options.app
+@options.environment
+@options.stack
+@click.option("--account", metavar="ID", help="The AWS account, if the stack names none.")
+@options.profile
+@options.region
+def command(dataset: str, engine: str, folder: Path, environment: str | None, stack: str | None, **rest: Any) -> Report:
+    return run(assembly.read(folder).narrow(environment=environment, stack=stack), dataset, engine, **rest)
 
 
 def run(app: App, alias: str, engine: str, *, account: str | None, profile: str | None, region: str | None) -> Report:

@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
+import click
+
 from depot_adapters.aws import cloudformation, ssm
-from depot_cli import declarations, deployed, stacks
+from depot_cli import declarations, deployed, options, stacks
 from depot_cli.observer import Observer
 from depot_cli.output import COULD_NOT_RUN, FINDINGS, FINE, Line, Report, count
+from depot_cli.reporting import reporting
 from depot_core import plan, repair
 from depot_core.declared import Declared, Deployment, Resource
 from depot_core.errors import Code, DepotError
@@ -31,6 +34,17 @@ class Chain:
     sound: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     unchecked: list[Finding] = field(default_factory=list)
+
+
+@reporting
+@click.argument("dataset", required=False)
+@options.environment
+@options.profile
+@options.region
+def command(dataset: str | None, environment: str | None, profile: str | None, region: str | None) -> Report:
+    """Walks from each dataset's pin to its Snowflake grants. It changes nothing."""
+    with deployed.session(profile, region):
+        return run(dataset, environment)
 
 
 def run(alias: str | None, environment: str | None) -> Report:

@@ -2,19 +2,45 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
+
+import click
 
 from depot_adapters.catalogs.rest import Catalog
 from depot_adapters.catalogs.s3tables import Bucket, Namespace
-from depot_cli import deployed, output, package_file
+from depot_cli import deployed, options, output, package_file
 from depot_cli.importing import origin, python, tables
 from depot_cli.importing.origin import Origin
 from depot_cli.notes import Notes
 from depot_cli.output import Line, Report, count
 from depot_cli.package_file import Entry
+from depot_cli.reporting import reporting
 from depot_cli.stacks import THREADS
 from depot_core.errors import Code, DepotError
 from depot_core.stored.records import Record
 from depot_core.tables.spec import TableSpec
+
+
+@reporting
+@click.argument("dataset", required=False)
+@click.option("--bucket", metavar="NAME", help="The table bucket's name or ARN.")
+@click.option("--namespace", metavar="NAME", help="The namespace in that bucket.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="package.yaml",
+    metavar="FILE",
+    help="The package file to write, which must not exist.  [default: package.yaml]",
+)
+@options.environment
+@options.profile
+@options.region
+def command(dataset: str | None, out: Path, profile: str | None, region: str | None, **rest: Any) -> Report:
+    """Name a deployed DATASET, or give --bucket and --namespace. It changes nothing in AWS. A table that a package
+    cannot express is left out, and the exit code is then 1.
+    """
+    with deployed.session(profile, region):
+        return run(dataset, out, **rest)
 
 
 def run(alias: str | None, out: Path, *, environment: str | None, bucket: str | None, namespace: str | None) -> Report:

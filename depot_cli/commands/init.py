@@ -11,8 +11,11 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
+import click
+
 from depot_cli import installation
 from depot_cli.output import Line, Report
+from depot_cli.reporting import reporting
 from depot_core.errors import Code, DepotError
 
 _TEMPLATES = (
@@ -30,6 +33,12 @@ _NEXT_STEPS = {
     "cdk synth --quiet && depot check --accept": "write depot.lock.json, which the workflow needs",
     "depot local -- cdk deploy": "deploy to a local AWS and Snowflake",
 }
+
+
+@reporting
+@click.argument("folder", type=click.Path(path_type=Path), default=".", metavar="[DIR]")
+def command(folder: Path) -> Report:
+    return run(folder)
 
 
 def run(folder: Path) -> Report:

@@ -1,9 +1,12 @@
 """`depot ls`: the datasets that the app declares."""
 
+from pathlib import Path
 from typing import Any
 
+from depot_cli import assembly, options
 from depot_cli.assembly import App
 from depot_cli.output import Grid, Line, Report, duration
+from depot_cli.reporting import reporting
 from depot_core.declared import Declared
 from depot_core.stored.properties import SnowflakeSettings
 
@@ -13,6 +16,14 @@ _HEADINGS = (
     *("Dataset", "Environment", "Mode", "Bucket", "Namespace", "Stack", "Removal"),
     *("Snowflake database", "Worst lag", "Polls a day"),
 )
+
+
+@reporting
+@options.app
+@options.environment
+@options.stack
+def command(folder: Path, environment: str | None, stack: str | None) -> Report:
+    return run(assembly.read(folder).narrow(environment=environment, stack=stack))
 
 
 def run(app: App) -> Report:

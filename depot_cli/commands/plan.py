@@ -3,14 +3,19 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
 
 from depot_adapters import aws
-from depot_cli import choice, declarations, deployed, not_checked, plan_page
+from depot_cli import assembly, choice, declarations, deployed, lock, not_checked, options, plan_page
 from depot_cli.assembly import App, is_chosen
 from depot_cli.not_checked import NotChecked
 from depot_cli.observer import Observer
 from depot_cli.output import FINDINGS, FINE, Line, Report
 from depot_cli.plan_page import Page, Row
+from depot_cli.reporting import reporting
 from depot_cli.stacks import THREADS, Stacks
 from depot_cli.template import Template
 from depot_core import locking, plan
@@ -21,6 +26,24 @@ from depot_core.planned import Planned
 from depot_core.steps import Risk
 from depot_core.stored.lock import Lock
 from depot_core.tables.moves import Move
+
+
+@reporting
+@click.argument("dataset", required=False)
+@options.app
+@options.environment
+@options.stack
+@click.option("--sql", is_flag=True, help="Also show the SQL that the deploy sends to Snowflake.")
+@click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
+@options.profile
+@options.region
+def command(dataset: str | None, folder: Path, profile: str | None, region: str | None, **rest: Any) -> Report:
+    """Compares the synthesized app with what is deployed, and changes nothing. Fails if the deploy would be refused, or
+    if it has a risky step that depot.lock.json does not accept.
+    """
+    app, locked = assembly.read(folder), lock.read(Path(lock.FILE_NAME))
+    with deployed.session(profile, region):
+        return run(app, locked, dataset, **rest)
 
 
 def run(

@@ -2,12 +2,28 @@
 
 from typing import Any
 
+import click
+
 from depot_adapters.catalogs.s3tables import Namespace
-from depot_cli import choice, deployed, output
+from depot_cli import choice, deployed, options, output
 from depot_cli.output import FINDINGS, FINE, Line, Report, count
+from depot_cli.reporting import reporting
 from depot_core.stored.requests import Operation, Outcome
 
 BATCH = 25
+
+
+@reporting
+@click.argument("dataset")
+@click.argument("table", required=False)
+@options.environment
+@options.profile
+@options.region
+def command(
+    dataset: str, table: str | None, environment: str | None, profile: str | None, region: str | None
+) -> Report:
+    with deployed.session(profile, region):
+        return run(dataset, table, environment)
 
 
 def run(alias: str, table: str | None, environment: str | None) -> Report:

@@ -4,17 +4,29 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
+import click
 from rich.filesize import decimal
 
 from depot_adapters import aws
 from depot_adapters.catalogs.rest import Catalog
 from depot_adapters.catalogs.s3tables import DENIED, Namespace
-from depot_cli import deployed, output
+from depot_cli import deployed, options, output
 from depot_cli.output import Line, Report, count
+from depot_cli.reporting import reporting
 from depot_cli.stacks import THREADS
 from depot_core import locations
 from depot_core.stored.properties import Identity
 from depot_core.tables import metadata, retired
+
+
+@reporting
+@click.argument("dataset", required=False)
+@options.environment
+@options.profile
+@options.region
+def command(dataset: str | None, environment: str | None, profile: str | None, region: str | None) -> Report:
+    with deployed.session(profile, region):
+        return run(dataset, environment)
 
 
 def run(alias: str | None, environment: str | None) -> Report:

@@ -5,9 +5,14 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import click
+
+from depot_cli import assembly, options
 from depot_cli.assembly import App, Executor
 from depot_cli.output import Line, Report
+from depot_cli.reporting import reporting
 from depot_core.errors import DepotError, shorten
 from depot_core.snowflake.sql import identifier, literal
 from depot_core.stored.properties import SnowflakeSettings
@@ -18,6 +23,17 @@ _ROLE_ARN = r"arn:aws[a-z-]*:iam::[0-9]{12}:role/[\w+=,.@/-]+"
 _RSA = bytes.fromhex("300d06092a864886f70d0101010500")
 _EXPORT_KEY = "run `openssl pkey -in key.p8 -pubout -out key.pub`, and pass --public-key key.pub"
 _REPLACES = "-- This replaces the user's live key at once. Logins fail until the secret holds its private key."
+
+
+@reporting
+@options.app
+@options.environment
+@options.stack
+@click.option("--public-key", type=click.Path(path_type=Path), metavar="FILE", help="The user's RSA public key.")
+@click.option("--identity-role-arn", metavar="ARN", help="The workload identity's role, if the app cannot tell.")
+@click.option("--manage-grants", is_flag=True, help="Also grant MANAGE GRANTS, so that new tables are granted at once.")
+def command(folder: Path, environment: str | None, stack: str | None, **rest: Any) -> Report:
+    return run(assembly.read(folder).narrow(environment=environment, stack=stack), **rest)
 
 
 def run(app: App, *, public_key: Path | None, identity_role_arn: str | None, manage_grants: bool) -> Report:

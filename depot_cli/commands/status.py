@@ -6,11 +6,14 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
+import click
+
 from depot_adapters.catalogs import rest
 from depot_adapters.catalogs.rest import Catalog, Commit
 from depot_adapters.catalogs.s3tables import Namespace
-from depot_cli import deployed
+from depot_cli import deployed, options
 from depot_cli.output import COULD_NOT_RUN, FINDINGS, FINE, Grid, Line, Report, duration
+from depot_cli.reporting import reporting
 from depot_core.errors import DepotError
 from depot_core.snowflake.freshness import NOT_INITIALIZED
 from depot_core.stored import requests
@@ -23,6 +26,16 @@ _ADVICE = {
     "unreadable": "Snowflake lists the table, but could not read it. `depot doctor` says why.",
     "unknown": "Snowflake does not say which snapshot or columns it has. Try `depot refresh` and `depot doctor`.",
 }
+
+
+@reporting
+@click.argument("dataset", required=False)
+@options.environment
+@options.profile
+@options.region
+def command(dataset: str | None, environment: str | None, profile: str | None, region: str | None) -> Report:
+    with deployed.session(profile, region):
+        return run(dataset, environment)
 
 
 def run(alias: str | None, environment: str | None) -> Report:

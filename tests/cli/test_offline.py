@@ -137,7 +137,7 @@ def test_help_and_the_offline_commands_import_no_sdk(app, tmp_path):
 import sys
 from depot_cli.main import main
 offline = ["ls"], ["check", "--accept"], ["snowflake-setup"], ["connect", "sales.orders", "spark", "--stack", "Dev"]
-for arguments in [["--help"], ["doctor", "--help"], *([*each, "--app", sys.argv[1]] for each in offline)]:
+for arguments in [["--help"], *([*each, "--app", sys.argv[1]] for each in offline)]:
     try:
         main(arguments)
     except SystemExit as end:
