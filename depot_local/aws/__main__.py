@@ -11,7 +11,7 @@ from hypercorn.asyncio import serve
 from hypercorn.config import Config
 from ministack import app
 
-from depot_local.aws import functions, gateway, iam, resource_types, ssm, stacks
+from depot_local.aws import functions, gateway, iam, resource_types, ssm, stacks, table_store
 
 
 async def application(scope, receive, send):
@@ -37,6 +37,6 @@ async def main(listener):
 
 
 threading.Thread(target=end_with_parent, daemon=True).start()
-for module in (functions, gateway, iam, resource_types, ssm, stacks):
+for module in (functions, gateway, iam, resource_types, ssm, stacks, table_store):
     module.install()
 asyncio.run(main(sys.argv[1]))
