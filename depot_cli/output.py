@@ -1,5 +1,6 @@
 """What a command found, and how it reaches the terminal: as text that is never read as markup, or as JSON."""
 
+import csv
 import io
 import json
 import re
@@ -19,6 +20,7 @@ FINE, FINDINGS, COULD_NOT_RUN = 0, 1, 2
 JSON_VERSION = 1
 
 _COMMAND = re.compile(r"`(aws|cdk) |\brun:? ([A-Z]{2}|aws )")
+_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -47,19 +49,31 @@ class Report:
     exit_code: int = FINE
     warnings: Sequence[Line] = ()
     """These go to stderr, so that the rest can be piped."""
+    csv: Sequence[Sequence[object]] = ()
+    """What --csv prints: the headings, and then the rows."""
 
 
-def show(report: Report, *, as_json: bool) -> None:
+def show(report: Report, *, as_json: bool, as_csv: bool = False) -> None:
     for stream in (sys.stdout, sys.stderr):
         # Python would give a pipe the locale's encoding, which may lack an alias's letters.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     if as_json:
         click.echo(json.dumps({"version": JSON_VERSION, **report.document}, indent=2))
+    elif as_csv:
+        text = csv_text(report.csv)
+        click.echo(printable(text.replace("\r\n", "\n")) if sys.stdout.isatty() else text, nl=False, color=True)
     else:
         _print(report.blocks, console())
     if report.warnings:
         _print(report.warnings, console(stderr=True))
+
+
+def csv_text(rows: Sequence[Sequence[object]]) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. None is an empty cell."""
+    text = io.StringIO()
+    csv.writer(text).writerows([f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in r] for r in rows)
+    return text.getvalue()
 
 
 def console(*, stderr: bool = False) -> "Console":

@@ -21,17 +21,24 @@ def reporting(function: Callable[..., Report]) -> click.Command:
     @click.command()
     @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
     @functools.wraps(function)
-    def run(as_json: bool, **options: Any) -> None:
+    def run(as_json: bool, as_csv: bool = False, **options: Any) -> None:
+        if as_json and as_csv:
+            raise click.UsageError("Pass --json or --csv, not both.")
         try:
             report = function(**options)
         except KeyboardInterrupt:
             sys.exit(_INTERRUPTED)
         except Exception as error:
             report = _failure(error, f"depot {click.get_current_context().info_name}")
-        output.show(report, as_json=as_json)
+        output.show(report, as_json=as_json, as_csv=as_csv)
         sys.exit(report.exit_code)
 
     return run
+
+
+def reporting_rows(function: Callable[..., Report]) -> click.Command:
+    """As `reporting`, and adds --csv."""
+    return click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")(reporting(function))
 
 
 def _failure(error: Exception, where: str) -> Report:
