@@ -108,7 +108,7 @@ class Namespace:
 
     def tables(self) -> list[TableSummary]:
         """Raises botocore's NotFoundException when the namespace is missing."""
-        call = aws.client("s3tables").list_tables
+        call = partial(aws.client("s3tables").list_tables, maxTables=1000)
         found = aws.pages(
             call, "tables", token="continuationToken", tableBucketARN=self.bucket_arn, namespace=self.name
         )

@@ -1,9 +1,10 @@
 """Makes a linked database's tables read their latest commit."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 
-from depot_adapters import waiting
+from depot_adapters import parallel, waiting
 from depot_adapters.log import log
 from depot_adapters.snowflake import read
 from depot_adapters.snowflake.apply import Applier
@@ -44,38 +45,53 @@ def discover(session: Session, record: Record, database: str, names: Collection[
 
 
 def tables(
-    session: Session, record: Record, database: str, names: Iterable[str], rows: Mapping[str, Row] | None = None
+    session: Session,
+    record: Record,
+    database: str,
+    names: Iterable[str],
+    rows: Mapping[str, Row] | None = None,
+    restart: Collection[str] = (),
 ) -> Iterator[Result]:
-    """Carries on past a table that fails, and stops at the deadline. The database must be the dataset's own.
+    """Refreshes several tables at a time, carries on past one that fails, and stops at the deadline.
 
-    Given the `rows` of the discovered tables, it also restarts an automatic refresh that needs a person.
+    The database must be the dataset's own. Given the `rows` of the discovered tables, it also restarts an automatic
+    refresh that needs a person, and that of each table in `restart`.
     """
     dataset = record.declaration.dataset
 
-    def refresh(table: str) -> Result:
+    def alter(table: str, action: str) -> None:
+        session.query(statements.alter_table(database, dataset.namespace, table, action), overdue=True)
+
+    def refresh(table: str) -> None:
         state = AutoRefresh.parse(rows[table]["auto_refresh_status"]).state if rows and table in rows else None
-        if state in (STOPPED, NOT_INITIALIZED):
-            Applier(session, record.stack, dataset).apply([RestartRefresh(database, dataset.namespace, table, state)])
-        try:
-            session.query(statements.alter_table(database, dataset.namespace, table, "REFRESH"))
-        except StatementFailed as error:
-            # A missing integration gives the same code as a missing table.
-            if not error.missing or table in discovered():
+        if state in (STOPPED, NOT_INITIALIZED) or (state and table in restart):
+            try:
+                step = RestartRefresh(database, dataset.namespace, table, state)
+                Applier(session, record.stack, dataset).apply([step])
+            except SnowflakeError:
+                # The restart begins by turning automatic refresh off, and nothing else would turn it on again.
+                with suppress(SnowflakeError):
+                    alter(table, "SET AUTO_REFRESH = TRUE")
                 raise
-            fix = "run `depot refresh` again in a minute. If the table stays away, `depot doctor` says why"
-            problem = f'Snowflake has not discovered the table "{table}" yet'
-            failure = DepotError(dataset.label, problem, fix=fix, code=Code.NOT_FOUND)
-            return Result(Operation.REFRESH, table, Outcome.NOT_DISCOVERED, failure)
-        return Result(Operation.REFRESH, table)
+        alter(table, "REFRESH")
 
     @cache
     def discovered() -> Mapping[str, Row]:
         return read.tables(session, database, dataset.namespace) if rows is None else rows
 
-    for name in names:
-        if waiting.seconds_left() <= 0:
-            return
+    def result(table: str, error: Exception | None) -> Result:
+        if error is None:
+            return Result(Operation.REFRESH, table)
+        # A missing integration gives the same code as a missing table.
+        if not (isinstance(error, StatementFailed) and error.missing) or table in discovered():
+            raise error
+        fix = "run `depot refresh` again in a minute. If the table stays away, `depot doctor` says why"
+        problem = f'Snowflake has not discovered the table "{table}" yet'
+        failure = DepotError(dataset.label, problem, fix=fix, code=Code.NOT_FOUND)
+        return Result(Operation.REFRESH, table, Outcome.NOT_DISCOVERED, failure)
+
+    for name, outcome in parallel.each(refresh, names):
         try:
-            yield refresh(name)
+            yield result(name, outcome)
         except SnowflakeError as error:
             yield Result(Operation.REFRESH, name, Outcome.FAILED, error)

@@ -35,6 +35,8 @@ class Action:
     operation: Operation
     table: str | None = None
     """None for every table."""
+    restart: bool = False
+    """Also restart the table's automatic refresh, which cannot follow a table back to an earlier snapshot."""
 
 
 @dataclass(frozen=True)
@@ -128,8 +130,12 @@ def describe(error: DepotError) -> dict[str, str]:
 
 
 def _action(value: object, where: str) -> Action:
-    action = validate.settings(value, where, ("operation", "table"), required=("operation",), exact=True)
+    action = validate.settings(value, where, ("operation", "table", "restart"), required=("operation",), exact=True)
     operation = validate.member(Operation, action["operation"], f"{where}.operation")
+    restart = action.get("restart", False)
+    if restart is not False and (restart is not True or operation is not Operation.REFRESH or "table" not in action):
+        fix = 'send {"operation": "REFRESH", "table": "<name>", "restart": true}, or leave the key out'
+        raise DepotError(where, "restart is true or false, and only for a REFRESH that names its table", fix=fix)
     if "table" not in action:
         return Action(operation)
     table = action["table"]
@@ -137,4 +143,4 @@ def _action(value: object, where: str) -> Action:
     if not isinstance(table, str) or not re.fullmatch(r"[A-Za-z0-9_]{1,255}", table):
         fix = "give the bare name, of a-z, 0-9 and _, or leave the key out for every table"
         raise DepotError(where, f"{validate.show(table)} is not a table's name", fix=fix)
-    return Action(operation, table.lower())
+    return Action(operation, table.lower(), restart)

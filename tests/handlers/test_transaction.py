@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from depot_adapters import waiting
+from depot_adapters import parallel, waiting
 from depot_adapters.aws import cloudformation
 from depot_adapters.snowflake import observe
 from depot_core import names
@@ -118,6 +118,7 @@ def test_every_table_gets_an_answer_when_snowflake_is_unreachable(world, capsys)
 
 def test_tables_that_time_did_not_allow_are_reported(world, monkeypatch):
     world.dataset("sales", "a", "b")
+    monkeypatch.setattr(parallel, "THREADS", 1)
     monkeypatch.setattr(waiting, "seconds_left", lambda: 0 if world.snowflake.sent("REFRESH$") else 60)
 
     answer = send("sales")

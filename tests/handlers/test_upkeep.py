@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from depot_adapters import waiting
+from depot_adapters import parallel, waiting
 from depot_adapters.aws import cloudformation, ssm
 from depot_core.snowflake.freshness import AutoRefresh
 from depot_core.stored import records
@@ -106,6 +106,7 @@ def test_a_refused_login_is_tried_once_and_keeps_no_table_from_its_tags(world, c
 
 def test_running_out_of_time_is_a_failure(world, capsys, monkeypatch):
     world.dataset("sales", "a", "b", in_snowflake=False)
+    monkeypatch.setattr(parallel, "THREADS", 1)
     monkeypatch.setattr(waiting, "seconds_left", lambda: 1 if world.rig.calls("s3tables:TagResource") else 60)
 
     handler({}, context())

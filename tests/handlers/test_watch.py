@@ -1,9 +1,11 @@
+import threading
 import time
 
 import pytest
 
-from depot_adapters import waiting
+from depot_adapters import parallel, waiting
 from depot_adapters.aws import ssm
+from depot_adapters.snowflake.session import Session
 from depot_core.stored import records
 from depot_runtime.handlers.watch import handler
 from tests.handlers.jobs import BUCKET_ARN, OTHER_STACK, context, metrics, open_world
@@ -44,6 +46,38 @@ def test_an_idle_hour_makes_no_call_to_snowflake_and_one_commit_makes_one_refres
     assert [text.split()[0] for text in world.snowflake.statements[statements:]] == ["SHOW", "ALTER"]
     assert world.stale() == set()
     assert minute(world) is None
+
+
+def test_a_second_poll_of_many_tables_sends_nothing_and_a_later_commit_costs_one_refresh(world, monkeypatch):
+    monkeypatch.setattr("depot_core.stored.cursor.MAX_DONE", 4)
+    monkeypatch.setattr("depot_core.stored.cursor.MAX_GROUPS", 2)
+    tables = [f"t{number:02}" for number in range(12)]
+    world.dataset("sales", *tables, refresh_on_commit=True)
+
+    assert minute(world) == tables
+    assert minute(world) is None
+
+    monkeypatch.setattr("depot_core.stored.cursor.MARGIN_MS", 0)  # As two minutes later.
+    assert minute(world) is None
+    writes = len(world.rig.calls("ssm:PutParameter"))
+    assert minute(world) is None
+    assert len(world.rig.calls("ssm:PutParameter")) == writes
+    world.commit("sales", "t05")
+    assert minute(world) == ["t05"]
+
+
+def test_a_slow_refresh_does_not_hold_up_the_others(world, sales, monkeypatch):
+    together, query = threading.Barrier(2, timeout=20), Session.query
+
+    def slowly(session, statement, **options):
+        if statement.endswith("REFRESH"):
+            together.wait()
+        return query(session, statement, **options)
+
+    world.commit("sales", "a", "b")
+    monkeypatch.setattr(Session, "query", slowly)
+
+    assert minute(world) == ["a", "b"]
 
 
 def test_only_the_stacks_own_watched_datasets_are_refreshed_across_pages_with_one_login(world):
@@ -120,6 +154,7 @@ def test_a_slow_run_that_writes_after_a_later_one_loses_no_refresh(world, sales,
 def test_a_run_that_is_out_of_time_leaves_the_rest_to_the_next(world, sales, monkeypatch):
     world.commit("sales", "a", "b")
     with monkeypatch.context() as patch:
+        patch.setattr(parallel, "THREADS", 1)
         patch.setattr(waiting, "seconds_left", lambda: 60 if "sales.a" in world.stale() else 0)
         assert minute(world) == ["a"]
 

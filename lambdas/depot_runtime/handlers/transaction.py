@@ -62,7 +62,8 @@ def _refresh(job: Job, record: Record, actions: Sequence[Action]) -> list[Result
             session, database = job.snowflake(), settings.database_name
             refresh.own_database(session, record, database)
             rows = refresh.discover(session, record, database, known)
-            for result in refresh.tables(session, record, database, known, rows):
+            restart = {action.table for action in actions if action.restart and action.table}
+            for result in refresh.tables(session, record, database, known, rows, restart):
                 done[result.table] = result
             if (settings.reader_roles or settings.writer_roles) and any(_is_new(rows[n]) for n in known if n in rows):
                 _share(session, record, database)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
-from depot_adapters import waiting
+from depot_adapters import parallel, waiting
 from depot_adapters.aws import cloudformation, ssm
 from depot_adapters.catalogs import s3tables
 from depot_adapters.log import log
@@ -126,17 +126,19 @@ def _current(record: Record) -> Record | None:
 def _tag(record: Record, failures: _Failures, is_deployed: Callable[[str], bool]) -> None:
     dataset = record.declaration.dataset
     tables = s3tables.Namespace(dataset.bucket_arn, dataset.namespace).tables()
-    reserve = waiting.seconds_left() / 4
-    # In a new order each hour, so that a namespace too big for one run is covered by several.
-    for table in random.sample(tables, len(tables)):
-        if waiting.seconds_left() <= reserve:
-            raise DepotError(
-                dataset.label,
-                "the hourly job ran out of time",
-                fix="spread the datasets over more stacks",
-                code=Code.OUT_OF_TIME,
-            )
+
+    def tag(table: s3tables.TableSummary) -> None:
         with failures.carry_on(table=table.name):
             if (have := s3tables.read_tags(table.arn)) is not None:
                 for step in tags.plan(record.declaration, {table.name: have}, (), is_deployed):
                     s3tables.change_tags(table.arn, step)
+
+    # In a new order each hour, so that a namespace too big for one run is covered by several.
+    done = list(parallel.each(tag, random.sample(tables, len(tables)), reserve=waiting.seconds_left() / 4))
+    if len(done) < len(tables):
+        raise DepotError(
+            dataset.label,
+            "the hourly job ran out of time",
+            fix="spread the datasets over more stacks",
+            code=Code.OUT_OF_TIME,
+        )

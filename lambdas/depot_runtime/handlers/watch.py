@@ -1,7 +1,9 @@
 """`refresh_on_commit`: once a minute, refreshes in Snowflake the tables whose modifiedAt has moved."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from depot_adapters.aws import ssm
@@ -27,7 +29,7 @@ class _Listing:
     listed_at: int
     modified: dict[str, int]
 
-    @property
+    @cached_property
     def due(self) -> list[str]:
         return self.cursor.due(self.modified, self.listed_at)
 
@@ -41,6 +43,9 @@ def handler(event: object, context: Any) -> None:
                 continue
             try:
                 listing = _list(record, settings.database_name)
+                if listing.cursor.groups and not listing.due:
+                    # Moving on empties the groups, so that a later commit costs only its own table's refresh.
+                    _advance(listing, settled=(), failed=())
             except Exception as error:
                 log_failure(record, error)
                 emit(record, metrics.REFRESH_FAILURES, 1)
@@ -75,17 +80,22 @@ def _refresh(job: Job, listing: _Listing) -> int:
     failed: set[str] = set()
     try:
         refresh.own_database(job.snowflake(), record, listing.database)
-        for table, result in zip(due, refresh.tables(job.snowflake(), record, listing.database, due), strict=False):
+        for result in refresh.tables(job.snowflake(), record, listing.database, due):
             # Snowflake reads a table at its latest commit when it discovers it, so NOT_DISCOVERED needs no retry.
-            (failed if result.outcome is Outcome.FAILED else settled).add(table)
+            (failed if result.outcome is Outcome.FAILED else settled).add(str(result.table))
             if result.outcome is Outcome.FAILED and result.error:
-                log_failure(record, result.error, table=table)
-        cursor = listing.cursor.advance(listing.modified, listing.listed_at, settled=settled, failed=failed)
-        ssm.write(_cursor_name(record), cursor)
+                log_failure(record, result.error, table=result.table)
+        cursor = _advance(listing, settled=settled, failed=failed)
     except Exception as error:
         log_failure(record, error)
         return max(len(due) - len(settled), 1)
     return len(failed.union(cursor.failing(listing.modified)))
+
+
+def _advance(listing: _Listing, *, settled: Collection[str], failed: Collection[str]) -> Cursor:
+    cursor = listing.cursor.advance(listing.modified, listing.listed_at, settled=settled, failed=failed)
+    ssm.write(_cursor_name(listing.record), cursor)
+    return cursor
 
 
 def _cursor_name(record: Record) -> str:
