@@ -221,7 +221,10 @@ def _refusal(login: Login, message: str) -> LoginRefused:
     elif "not allowed to access" in message:
         fix = f"allow the function's address in the network policy of user {user}; a VPC gives it a fixed one"
     elif login.secret_id:
-        fix = f"check the executor's account and user, and that the secret's key matches RSA_PUBLIC_KEY of user {user}"
+        fix = (
+            "check the executor's account and user, and that the secret's key matches RSA_PUBLIC_KEY or a key pair "
+            f"of user {user}"
+        )
     else:
         fix = (
             f"check the executor's account, that WORKLOAD_IDENTITY of user {user} names {login.identity_role_arn}, "
@@ -233,6 +236,7 @@ def _refusal(login: Login, message: str) -> LoginRefused:
 
 
 def _private_key(secret_id: str) -> bytes:
+    """Read for each login and never kept, so that a warm function follows a rotation."""
     from depot_adapters.snowflake import key
 
     try:

@@ -1,6 +1,7 @@
 """`depot snowflake-setup`: the user, the role and the least privileges that an app needs in Snowflake."""
 
 import base64
+import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -22,7 +23,12 @@ _ROLE_ARN = r"arn:aws[a-z-]*:iam::[0-9]{12}:role/[\w+=,.@/-]+"
 # The DER of the identifier that marks an RSA key in a SubjectPublicKeyInfo.
 _RSA = bytes.fromhex("300d06092a864886f70d0101010500")
 _EXPORT_KEY = "run `openssl pkey -in key.p8 -pubout -out key.pub`, and pass --public-key key.pub"
-_REPLACES = "-- This replaces the user's live key at once. Logins fail until the secret holds its private key."
+_REPLACES = "-- This replaces the user's RSA_PUBLIC_KEY at once. To change a key that is in use, pass --rotate-key."
+_AFTER_ROTATION = """\
+This SQL adds the key pair {name}, and the old key goes on working. After you have run it:
+1. Store the new private key in the executor's secret, and run `depot doctor` to try it. No deploy is needed.
+2. Wait 15 minutes, so that no function that read the old key is still running.
+3. Remove the old key, as docs/how-to/rotate-the-snowflake-key.md shows."""
 
 
 @reporting
@@ -32,11 +38,13 @@ _REPLACES = "-- This replaces the user's live key at once. Logins fail until the
 @click.option("--public-key", type=click.Path(path_type=Path), metavar="FILE", help="The user's RSA public key.")
 @click.option("--identity-role-arn", metavar="ARN", help="The workload identity's role, if the app cannot tell.")
 @click.option("--manage-grants", is_flag=True, help="Also grant MANAGE GRANTS, so that new tables are granted at once.")
-def command(folder: Path, environment: str | None, stack: str | None, **rest: Any) -> Report:
-    return run(assembly.read(folder).narrow(environment=environment, stack=stack), **rest)
+@click.option("--rotate-key", is_flag=True, help="Only add --public-key to the user, whose old key goes on working.")
+def command(folder: Path, environment: str | None, stack: str | None, rotate_key: bool, **rest: Any) -> Report:
+    app = assembly.read(folder).narrow(environment=environment, stack=stack)
+    return (_rotate if rotate_key else run)(app, **rest)
 
 
-def run(app: App, *, public_key: Path | None, identity_role_arn: str | None, manage_grants: bool) -> Report:
+def _account(app: App) -> str:
     accounts = sorted({executor.login.account for executor in app.executors})
     if not accounts:
         raise DepotError("the app", "no dataset uses Snowflake", fix="give an Environment a SnowflakeExecutor")
@@ -44,6 +52,34 @@ def run(app: App, *, public_key: Path | None, identity_role_arn: str | None, man
         options = {e.login.account: f"--environment {e.environment} --stack {e.stack.path}" for e in app.executors}
         fix = "choose one with " + ", or ".join(options.values())
         raise DepotError("the app", f"it uses several Snowflake accounts ({', '.join(accounts)})", fix=fix)
+    return accounts[0]
+
+
+def _rotate(app: App, *, public_key: Path | None, identity_role_arn: str | None, manage_grants: bool) -> Report:
+    """Snowflake's two unnamed slots will not do: this command cannot see which of them holds the key in use."""
+    account = _account(app)
+    if identity_role_arn is not None or manage_grants:
+        fix = "run the command once with --rotate-key and --public-key, and once with the other options"
+        raise DepotError("--rotate-key", "it only adds a key, so the other options would have no effect", fix=fix)
+    users = sorted({executor.login.user for executor in app.executors if executor.login.secret_id})
+    if not users:
+        problem = "the app logs in by workload identity, so it has no key"
+        raise DepotError("--rotate-key", problem, fix="leave it out; there is nothing to rotate")
+    if public_key is None:
+        raise DepotError("--rotate-key", "it needs the new public key", fix=f"make a new key.p8, {_EXPORT_KEY}")
+    key = _read_key(public_key)
+    name = f"DEPOT_{hashlib.sha256(base64.b64decode(key)).hexdigest()[:8].upper()}"
+    statements = ["USE ROLE ACCOUNTADMIN"]
+    statements += [f"ALTER USER {identifier(user)} ADD KEY PAIR {name} PUBLIC_KEY = {literal(key)}" for user in users]
+    return Report(
+        {"account": account, "statements": statements, "missing": [], "key_pair": name},
+        [Line(f"-- Run once in the Snowflake account {account}."), *(Line(f"{text};") for text in statements)],
+        warnings=[Line(text) for text in _AFTER_ROTATION.format(name=name).splitlines()],
+    )
+
+
+def run(app: App, *, public_key: Path | None, identity_role_arn: str | None, manage_grants: bool) -> Report:
+    account = _account(app)
     if identity_role_arn is not None and not re.fullmatch(_ROLE_ARN, identity_role_arn):
         problem = f'"{shorten(identity_role_arn)}" is not the ARN of a role'
         raise DepotError("--identity-role-arn", problem, fix="write it like arn:aws:iam::123456789012:role/depot")
@@ -63,11 +99,11 @@ def run(app: App, *, public_key: Path | None, identity_role_arn: str | None, man
         else:
             missing["--identity-role-arn"] = "This SQL sets no workload identity. For one, pass --identity-role-arn."
     statements = list(dict.fromkeys(statements))
-    lines = [Line(f"-- Run once in the Snowflake account {accounts[0]}.")]
+    lines = [Line(f"-- Run once in the Snowflake account {account}.")]
     for text in statements:
         lines += [Line(_REPLACES)] * (" SET RSA_PUBLIC_KEY = " in text) + [Line(f"{text};")]
     return Report(
-        {"account": accounts[0], "statements": statements, "missing": list(missing)},
+        {"account": account, "statements": statements, "missing": list(missing)},
         lines,
         warnings=[Line(warning, "yellow") for warning in missing.values()],
     )

@@ -256,6 +256,7 @@ def test_the_set_up_serves_workload_identity_and_one_account_at_a_time(double, t
     double.sql(script)
     assert double.state.users["DEPOT"].properties["WORKLOAD_IDENTITY"]["ARN"] == "arn:aws:iam::111122223333:role/r"
     assert "CREATE DATABASE" not in script
+    assert "nothing to rotate" in run("snowflake-setup", "--app", tmp_path, "--stack", "dev", "--rotate-key").stderr
 
 
 def test_an_app_without_snowflake_needs_no_set_up(tmp_path):
