@@ -13,11 +13,13 @@ _SUMMARIES = {
     "doctor": "Find drift and orphans, and say how to mend them.",
     "import": "Write a package file for tables that exist, and print the Python that adopts them.",
     "init": "Write a small working project into DIR, or into the current folder.",
+    "local": "Run a command, or your shell, against a local AWS and Snowflake.",
     "ls": "List the datasets that the app declares.",
     "plan": "Show what a deploy would do, and what has drifted.",
     "refresh": "Make Snowflake read the latest commit of a table, or of all.",
     "retired": "List retired tables, and how to delete each.",
     "snowflake-setup": "Print the SQL that a Snowflake administrator runs once.",
+    "sql": "Run SQL on the local Snowflake, inside `depot local`.",
     "status": "Show how fresh each table is in Snowflake.",
 }
 

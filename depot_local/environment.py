@@ -1,11 +1,13 @@
-"""The settings that keep the tests and the demo on loopback and away from the caller's AWS account."""
+"""The variables that keep a process on loopback and away from the caller's AWS and Snowflake accounts."""
 
 import os
+from collections.abc import Mapping
 
 ACCOUNT = "123456789012"
 REGION = "us-east-1"
 
-_CALLERS_PREFIXES = ("AWS_", "CDK_DEFAULT_", "PYICEBERG_", "SNOWFLAKE_")
+_CALLERS_PREFIXES = ("AWS_", "CDK_DEFAULT_", "CDK_PROFILE", "PYICEBERG_", "SNOWFLAKE_")
+_NO_PROXY = ("NO_PROXY", "no_proxy")
 
 SETTINGS = {
     "AWS_ACCESS_KEY_ID": "test",
@@ -29,10 +31,14 @@ SETTINGS = {
 }
 
 
-def isolated(environment) -> dict[str, str]:
+def isolated(environment: Mapping[str, str]) -> dict[str, str]:
     kept = {name: value for name, value in environment.items() if not name.startswith(_CALLERS_PREFIXES)}
-    # CDK's validator takes most of a small synth's time.
-    return {"CDK_VALIDATION": "false", **kept, **SETTINGS}
+    # Packages are still fetched through the caller's proxy, so its other exceptions stay.
+    direct = {
+        name: ",".join(dict.fromkeys(f"{SETTINGS[name]},{kept.get(name, '')}".strip(",").split(",")))
+        for name in _NO_PROXY
+    }
+    return {**kept, **SETTINGS, **direct}
 
 
 def isolate() -> None:

@@ -1,6 +1,7 @@
 """What the rig tells a test about a cdk run, a stack and the calls that AWS received."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Call:
     action: str
     """As IAM names it, such as ssm:PutParameter. The Iceberg endpoints log iceberg:LoadTable and the like."""
     caller: str
-    request: dict
+    request: dict[str, Any]
     """The fields, for SSM, S3 Tables, Lake Formation and Glue."""
     status: int = 0
     error: str = ""

@@ -10,7 +10,6 @@ Elsewhere, `with Rig() as rig:`.
 
     rig.client("ssm")                         # as the account's root; role=<ARN> for a role's rights
     rig.iceberg(bucket_arn, role=...)         # a PyIceberg catalog; service="glue" for Glue's endpoint
-    rig.duckdb(bucket_arn, role=...)          # SELECT * FROM lake.<namespace>.<table>
 
     rig.calls("ssm:PutParameter")             # what AWS was asked; rig.custom_requests() for CloudFormation's events
     rig.configure(skip_sleeps=True)           # also throttle, concurrency, enforce_iam, function_seconds
@@ -27,39 +26,51 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import boto3
+import botocore.session
 from botocore.config import Config
 
-from depot_local import engines
+from depot_local import engines, prerequisites
 from depot_local.environment import ACCOUNT, REGION, isolated
+from depot_local.errors import LocalError
 from depot_local.results import Call, Event, Resource, Result
-from depot_local.server import REPOSITORY, Server, compile_cache
+from depot_local.server import Server, compile_cache
+
+if TYPE_CHECKING:
+    from pyiceberg.catalog import Catalog
 
 _ROOT = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
 _QUICK_CDK = Path(__file__).with_name("quick_cdk.js")
-_ASSET_BUCKET = f"cdk-hnb659fds-assets-{ACCOUNT}-{REGION}"
+_QUALIFIER = "hnb659fds"
+_ASSET_BUCKET = f"cdk-{_QUALIFIER}-assets-{ACCOUNT}-{REGION}"
+_NO_PROFILE = {
+    "profile": (None, None, None, None),
+    "config_file": (None, None, os.devnull, None),
+    "credentials_file": (None, None, os.devnull, None),
+}
 
 
-def _cdk_command() -> str:
-    found = shutil.which("cdk", path=f"{REPOSITORY / '.tools/node_modules/.bin'}{os.pathsep}{os.environ['PATH']}")
-    if found is None:
-        raise FileNotFoundError("The cdk command is missing: npm install --prefix .tools aws-cdk")
-    return found
+def root_of(account: str) -> dict[str, str]:
+    """Keyword arguments for boto3. ministack takes an account's number as the key of that account's root."""
+    return {**_ROOT, "aws_access_key_id": account}
 
 
 class Rig:
     account = ACCOUNT
     region = REGION
 
-    def __init__(self, *, enforce_iam: bool = True):
-        self._enforce_iam = enforce_iam
+    def __init__(self, *, enforce_iam: bool = True, region: str = REGION, bootstrapped: bool = True) -> None:
+        self._enforce_iam, self.region, self._bootstrapped = enforce_iam, region, bootstrapped
+        self._cdk = prerequisites.cdk()
         self._lock = threading.RLock()
-        self._clients = {}
-        self._credentials = {}
+        self._clients: dict[tuple[str, str | None], Any] = {}
+        self._credentials: dict[str, dict[str, str]] = {}
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
             self.folder = Path(tempfile.mkdtemp(prefix="depot-rig-")).resolve()
             for folder in (self.folder, compile_cache() / self.folder.relative_to(self.folder.anchor)):
@@ -67,27 +78,55 @@ class Rig:
             self._server = Server(self.folder)
             cleanup.callback(self._server.stop)
             self.url = self._server.url
-            self.env = self._environment()
-            self._session = boto3.Session(**_ROOT, region_name=REGION)
+            self._session = boto3.Session(**_ROOT, botocore_session=botocore.session.Session(_NO_PROFILE))
             self.configure(enforce_iam=self._enforce_iam)
-            bootstrap = self.cdk("bootstrap", f"aws://{ACCOUNT}/{REGION}")
-            if not bootstrap.ok:
-                raise RuntimeError(f"cdk bootstrap failed: {bootstrap}\n{self._server.log.read_text()}")
-            self._server.command("remember")
+            if self._bootstrapped:
+                self.bootstrap(self.account, self.region)
+                self._server.command("remember")
             self._cleanup = cleanup.pop_all()
         return self
 
-    def __exit__(self, *_exception):
+    def __exit__(self, *_exception: object) -> None:
         self._cleanup.close()
 
-    def _environment(self) -> dict[str, str]:
+    @property
+    def env(self) -> dict[str, str]:
         """For any subprocess that is to use this account."""
         return {
             **isolated(os.environ),
             "AWS_ENDPOINT_URL": self.url,
+            "AWS_REGION": self.region,
+            "AWS_DEFAULT_REGION": self.region,
+            "SNOWFLAKE_HOME": str(self.folder),
             "CDK_HOME": str(self.folder / "cdk-home"),
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "PATH": os.pathsep.join(
+                [str(Path(sys.executable).parent), os.environ["PATH"], str(Path(self._cdk).parent)]
+            ),
         }
+
+    def bootstrap(self, account: str, region: str, qualifier: str = _QUALIFIER, trusted: Sequence[str] = ()) -> None:
+        """Runs `cdk bootstrap` as the root of any account. The `trusted` accounts may then deploy there too."""
+        options = [f"--trust={each}" for each in trusted]
+        if trusted:
+            options.append("--cloudformation-execution-policies=arn:aws:iam::aws:policy/AdministratorAccess")
+        if qualifier != _QUALIFIER:
+            options += [f"--qualifier={qualifier}", f"--toolkit-stack-name=CDKToolkit-{qualifier}"]
+        result = self.cdk("bootstrap", f"aws://{account}/{region}", *options, env={"AWS_ACCESS_KEY_ID": account})
+        if not result.ok:
+            raise LocalError(f"cdk bootstrap failed: {result}\n{self._server.log.read_text()}")
+
+    def move_to(self, account: str, region: str) -> None:
+        """Changes the account and the region of `client` and `env`. Processes that already run change account too."""
+        with self._lock:
+            self._server.command("move_to", account=account)
+            self.account, self.region = account, region
+            self._clients.clear()
+
+    def save(self, path: Path) -> None:
+        self._server.command("save", path=str(path))
+
+    def load(self, path: Path) -> None:
+        self._server.command("load", path=str(path))
 
     def reset(self) -> None:
         """Returns to an empty, bootstrapped account with the first settings. Uploaded assets stay."""
@@ -97,7 +136,7 @@ class Rig:
             self._credentials.clear()
             self._clients = {key: client for key, client in self._clients.items() if key[1] is None}
 
-    def configure(self, **settings) -> None:
+    def configure(self, **settings: Any) -> None:
         """Changes settings until the next reset.
 
         enforce_iam: False lets every caller do everything.
@@ -111,7 +150,7 @@ class Rig:
         self._server.command("configure", **settings)
 
     def let_pass(self, seconds: float) -> None:
-        """Moves on the clock by which a deleted bucket's name is blocked."""
+        """Moves on the clock by which a deleted bucket's name is blocked, and by which schedules fire in real time."""
         self._server.command("let_pass", seconds=seconds)
 
     def fail(self, action: str, code: str, *, times: int = 1, after: int = 0, status: int = 400) -> None:
@@ -124,7 +163,7 @@ class Rig:
         output = [] if {"-o", "--output"} & set(args) else ["--output", str(self.folder / "cdk.out")]
         quick = {"NODE_OPTIONS": f'--require "{_QUICK_CDK}"', "RIG_COMPILE_CACHE": str(compile_cache())}
         process = subprocess.run(
-            [_cdk_command(), *map(str, args), *output, "--no-notices", "--no-color"],
+            [self._cdk, *map(str, args), *output, "--no-notices", "--no-color"],
             cwd=cwd or self.folder,
             env={**self.env, **quick, **(env or {})},
             stdin=subprocess.DEVNULL,
@@ -136,11 +175,11 @@ class Rig:
         events = tuple(Event(**each) for each in self._log("events", start))
         return Result(process.returncode == 0, process.stdout, events)
 
-    def deploy(self, app, *args: str, stacks=("--all",)) -> Result:
+    def deploy(self, app: Any, *args: str, stacks: Sequence[str] = ("--all",)) -> Result:
         options = ("--require-approval", "never", "--method", "direct")
         return self.cdk("deploy", *stacks, "--app", app.synth().directory, *options, *args)
 
-    def destroy(self, app, *args: str, stacks=("--all",)) -> Result:
+    def destroy(self, app: Any, *args: str, stacks: Sequence[str] = ("--all",)) -> Result:
         return self.cdk("destroy", *stacks, "--app", app.synth().directory, "--force", *args)
 
     def credentials(self, role: str | None = None) -> dict[str, str]:
@@ -156,9 +195,8 @@ class Rig:
                 self._credentials[role] = self._user(role) if is_user else self._server.command("session", role=role)
             return self._credentials[role]
 
-    def _user(self, arn):
-        # ministack takes an account's number as the key of that account's root.
-        iam = self.client("iam", credentials={**_ROOT, "aws_access_key_id": arn.split(":")[4]})
+    def _user(self, arn: str) -> dict[str, str]:
+        iam = self.client("iam", credentials=root_of(arn.split(":")[4]))
         path, name = arn.split(":user", 1)[1].rsplit("/", 1)
         statement = {"Effect": "Allow", "Action": "sts:AssumeRole", "Resource": "*"}
         with contextlib.suppress(iam.exceptions.EntityAlreadyExistsException):
@@ -169,21 +207,22 @@ class Rig:
         key = iam.create_access_key(UserName=name)["AccessKey"]
         return {"aws_access_key_id": key["AccessKeyId"], "aws_secret_access_key": key["SecretAccessKey"]}
 
-    def client(self, service: str, role: str | None = None, *, credentials: dict[str, str] | None = None):
+    def client(
+        self, service: str, role: str | None = None, *, credentials: dict[str, str] | None = None, region: str = ""
+    ) -> Any:
         """A boto3 client that does not retry. Any thread may ask for one."""
         config = Config(retries={"total_max_attempts": 1}, read_timeout=900, proxies={})
         with self._lock:
             if credentials:
-                return self._session.client(service, endpoint_url=self.url, config=config, **credentials)
+                return self._session.client(
+                    service, region or self.region, endpoint_url=self.url, config=config, **credentials
+                )
             if (service, role) not in self._clients:
                 self._clients[service, role] = self.client(service, credentials=self.credentials(role))
             return self._clients[service, role]
 
-    def iceberg(self, bucket_arn: str, role: str | None = None, *, service: str = "s3tables"):
+    def iceberg(self, bucket_arn: str, role: str | None = None, *, service: str = "s3tables") -> "Catalog":
         return engines.iceberg_catalog(self.url, bucket_arn, self.credentials(role), service)
-
-    def duckdb(self, bucket_arn: str, role: str | None = None):
-        return engines.duckdb_connection(self.url, bucket_arn, self.credentials(role), self.folder)
 
     def resources(self, stack_name: str, type: str | None = None) -> list[Resource]:
         found = self.client("cloudformation").describe_stack_resources(StackName=stack_name)["StackResources"]
@@ -194,7 +233,7 @@ class Rig:
         (stack,) = self.client("cloudformation").describe_stacks(StackName=stack_name)["Stacks"]
         return {each["OutputKey"]: each["OutputValue"] for each in stack.get("Outputs", [])}
 
-    def fire(self, stack_name: str, schedule: str) -> list:
+    def fire(self, stack_name: str, schedule: str) -> list[Any]:
         """Invokes the targets of the stack's rules on that schedule, and returns their answers. A failure raises."""
         events = self.client("events")
         rules = [
@@ -206,7 +245,7 @@ class Rig:
         targets = [(rule, each) for rule in due for each in events.list_targets_by_rule(Rule=rule["Name"])["Targets"]]
         return [self._invoke_target(rule, target) for rule, target in targets]
 
-    def _invoke_target(self, rule, target):
+    def _invoke_target(self, rule: dict[str, Any], target: dict[str, Any]) -> Any:
         functions = self.client("lambda")
         if rule["Arn"] not in functions.get_policy(FunctionName=target["Arn"])["Policy"]:
             raise PermissionError(f"{target['Arn']} does not let {rule['Name']} invoke it")
@@ -217,18 +256,18 @@ class Rig:
             raise RuntimeError(f"{target['Arn']} failed: {answer}")
         return answer
 
-    def _log(self, name, start=0):
-        return self._server.command("log", name=name, start=start)["entries"]
+    def _log(self, name: str, start: int = 0) -> list[Any]:
+        return list(self._server.command("log", name=name, start=start)["entries"])
 
     def calls(self, action: str = "") -> list[Call]:
         """The calls since the last reset whose action starts with the text, such as "ssm:" or "ssm:PutParameter"."""
         return [Call(**each) for each in self._log("calls") if each["action"].startswith(action)]
 
-    def custom_requests(self) -> list[dict]:
+    def custom_requests(self) -> list[dict[str, Any]]:
         """The events sent to custom resources since the last reset, each with the StackStatus of that moment."""
         return self._log("custom_requests")
 
-    def invocations(self) -> list[dict]:
+    def invocations(self) -> list[dict[str, Any]]:
         """Of Python functions since the last reset: the handler, seconds, cpu_seconds, and its process's megabytes."""
         return self._log("invocations")
 

@@ -10,23 +10,25 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from depot_local.environment import ACCOUNT, SETTINGS
+from depot_local.errors import LocalError
 
-REPOSITORY = Path(__file__).resolve().parents[1]
+_PACKAGES = Path(__file__).resolve().parents[1]
 
 
 def compile_cache() -> Path:
-    """Where compiled Python and JavaScript are kept between runs, outside the clone."""
+    """Where compiled Python and JavaScript are kept between runs, outside the project."""
     folder = Path(tempfile.gettempdir(), f"depot-rig-cache-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     if folder.lstat().st_uid != os.getuid():
-        raise PermissionError(f"{folder} belongs to another user, so no code is run from it")
+        raise LocalError(f"{folder} belongs to another user, so no code is run from it")
     return folder
 
 
 class Server:
-    def __init__(self, folder: Path):
+    def __init__(self, folder: Path) -> None:
         self.log = folder / "server.log"
         # The socket is opened here and handed over, so no other process can take the port, and early requests queue.
         with socket.create_server(("127.0.0.1", 0)) as listener, self.log.open("w") as log:
@@ -34,7 +36,7 @@ class Server:
             self.url = f"http://127.0.0.1:{self.port}"
             self._process = subprocess.Popen(
                 [sys.executable, "-m", "depot_local.aws", str(listener.fileno())],
-                cwd=REPOSITORY,
+                cwd=_PACKAGES,
                 env=self._environment(folder),
                 pass_fds=[listener.fileno()],
                 stdin=subprocess.PIPE,
@@ -43,7 +45,7 @@ class Server:
                 start_new_session=True,
             )
 
-    def _environment(self, folder):
+    def _environment(self, folder: Path) -> dict[str, str]:
         """Functions inherit this, so it holds nothing of the caller's but the path to Node."""
         return {
             **SETTINGS,
@@ -61,20 +63,19 @@ class Server:
             "LOG_LEVEL": "WARNING",
         }
 
-    def command(self, command, /, **arguments):
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
+    def command(self, command: str, /, **arguments: Any) -> Any:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=900)) as connection:
             try:
                 connection.request("POST", f"/_rig/{command}", json.dumps(arguments))
                 response = connection.getresponse()
             except OSError as error:
-                raise RuntimeError(f"The local AWS does not answer:\n{self.log.read_text()}") from error
+                raise LocalError(f"The local AWS does not answer:\n{self.log.read_text()}") from error
             body = response.read().decode()
         if response.status != 200:
-            raise RuntimeError(f"The local AWS refused {command}: {body or self.log.read_text()}")
+            raise LocalError(f"The local AWS refused {command}: {body or self.log.read_text()}")
         return json.loads(body)
 
-    def stop(self):
+    def stop(self) -> None:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.stdin.close()
-        self._process.wait()
+        self._process.communicate()

@@ -1,11 +1,17 @@
 """Isolates the test process from the caller's AWS account, and offers the local AWS as fixtures."""
 
+import os
+from pathlib import Path
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from depot_local.environment import isolate
 
 isolate()
+os.environ["PATH"] = f"{Path(__file__).parents[1] / '.tools/node_modules/.bin'}{os.pathsep}{os.environ['PATH']}"
+# CDK's validator takes most of a small synth's time.
+os.environ.setdefault("CDK_VALIDATION", "false")
 
 settings.register_profile(
     "depot", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]

@@ -9,6 +9,7 @@ from pathlib import Path
 from rich.console import Console
 
 from depot_local.environment import ACCOUNT, REGION, isolate
+from tests.duckdb_client import duckdb_on
 
 ROOT = Path(__file__).parents[1]
 BUCKET = f"arn:aws:s3tables:{REGION}:{ACCOUNT}:bucket/depot-prod-data"
@@ -101,7 +102,7 @@ class Demo:
         step("PyIceberg writes a row and DuckDB reads it; then the other way round")
         table = self.rig.iceberg(BUCKET).load_table("sales_orders.orders")
         table.append(pyarrow.Table.from_pylist([{"id": 1, "customer_id": 7}], schema=table.schema().as_arrow()))
-        duckdb = self.rig.duckdb(BUCKET)
+        duckdb = duckdb_on(self.rig, BUCKET)
         show(f"DuckDB reads {duckdb.sql('SELECT id, customer_id FROM lake.sales_orders.orders').fetchall()}")
         duckdb.execute("INSERT INTO lake.sales_orders.orders (id, customer_id, placed_at) VALUES (2, 8, now())")
         self.show_rows("id", "customer_id")

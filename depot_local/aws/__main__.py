@@ -6,34 +6,35 @@ import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from hypercorn.asyncio import serve
 from hypercorn.config import Config
 from ministack import app
 
-from depot_local.aws import functions, gateway, iam, resource_types, ssm, stacks, table_store
+from depot_local.aws import functions, gateway, iam, resource_types, schedules, ssm, stacks, table_store
 
 
-async def application(scope, receive, send):
+async def application(scope: Any, receive: Any, send: Any) -> None:
     # ministack's start-up is left out: it fires schedules, looks for Docker and runs the machine's init scripts.
     if scope["type"] == "http":
         await app.app(scope, receive, send)
 
 
-def end_with_parent():
+def end_with_parent() -> None:
     """The parent holds our standard input open, so however it ends, this process and its workers follow."""
     os.read(sys.stdin.fileno(), 1)
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
-async def main(listener):
+async def main(listener: str) -> None:
     app._MAIN_LOOP = asyncio.get_running_loop()
     app._MAIN_LOOP.set_default_executor(ThreadPoolExecutor(max_workers=256))
     config = Config()
     config.bind = [f"fd://{listener}"]
     config.keep_alive_timeout = 3600
     config.backlog = 1024
-    await serve(application, config)
+    await asyncio.gather(serve(application, config), schedules.keep_time())
 
 
 threading.Thread(target=end_with_parent, daemon=True).start()

@@ -2,8 +2,13 @@
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
 from ministack.core.responses import get_account_id, get_region
+
+Json = dict[str, Any]
+Response = tuple[int, dict[str, str], bytes]
+"""The status, the headers and the body."""
 
 
 @dataclass
@@ -14,6 +19,14 @@ class Settings:
     lambda_quota: int = 1000
     function_seconds: float | None = None
     skip_sleeps: bool = False
+    schedules: bool = False
+    """Whether schedules fire when they fall due."""
+    real_time: bool = False
+    """Whether they also fall due without `let_pass`."""
+    welcome_port: int | None = None
+    """Where `depot_local.welcome` listens."""
+    snowflake: Json | None = None
+    """The port and the key of the Snowflake that every function reaches, whatever account it asks for."""
 
 
 class Clock:
@@ -21,31 +34,31 @@ class Clock:
 
     skipped = 0.0
 
-    def now(self):
-        return time.monotonic() + self.skipped
+    def now(self) -> float:
+        return time.time() + self.skipped
 
 
 settings, clock = Settings(), Clock()
-logs = {"calls": [], "events": [], "custom_requests": [], "output": [], "invocations": []}
+logs: dict[str, list[Any]] = {"calls": [], "events": [], "custom_requests": [], "output": [], "invocations": []}
 
 
 class Refusal(Exception):
     """An error response."""
 
-    def __init__(self, code, message, status=400):
+    def __init__(self, code: str, message: str, status: int = 400) -> None:
         super().__init__(message)
         self.code, self.status = code, status
 
 
-def arn(service, resource):
+def arn(service: str, resource: str) -> str:
     return f"arn:aws:{service}:{get_region()}:{get_account_id()}:{resource}"
 
 
-def listed(value):
+def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def page(items, token, size, token_field):
+def page(items: list[Any], token: str | None, size: int | str, token_field: str) -> tuple[list[Any], Json]:
     """One page of the items, and the response field that leads to the next."""
     start = int(token or 0)
     end = start + int(size)

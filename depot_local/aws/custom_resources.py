@@ -6,26 +6,26 @@ import uuid
 from ministack.services import lambda_svc
 from ministack.services.cloudformation import custom_resource as upstream
 
-from depot_local.aws.common import logs
+from depot_local.aws.common import Json, logs
 
 
 class Failed(Exception):
     """The function was asked, and did not succeed."""
 
-    def __init__(self, reason, physical_id):
+    def __init__(self, reason: str, physical_id: str) -> None:
         super().__init__(reason)
         self.physical_id = physical_id
 
 
-def is_custom(record):
+def is_custom(record: Json) -> bool:
     return record["ResourceType"].startswith(("Custom::", "AWS::CloudFormation::CustomResource"))
 
 
-def invented_id(stack, record):
+def invented_id(stack: Json, record: Json) -> str:
     return f"{stack['StackName']}-{record['LogicalResourceId']}-{uuid.uuid4().hex[:12].upper()}"
 
 
-def send(request_type, stack, record, old=None):
+def send(request_type: str, stack: Json, record: Json, old: Json | None = None) -> tuple[str, Json]:
     """Sends one request and waits for the answer: the physical id and the attributes."""
     properties = upstream._normalise_resource_properties(record["Properties"])
     if old and old["Properties"]["ServiceToken"] != properties["ServiceToken"]:

@@ -18,18 +18,20 @@ new physical id counts as a replacement. The Delete of a failed Create comes las
 import asyncio
 import copy
 import uuid
+from collections.abc import Collection
+from typing import Any
 
 from ministack.core.responses import now_iso
 from ministack.services.cloudformation import _exports, _stacks, engine, handlers, helpers, provisioners
 from ministack.services.cloudformation import stacks as upstream
 
 from depot_local.aws import custom_resources, resource_types
-from depot_local.aws.common import arn
+from depot_local.aws.common import Json, arn
 from depot_local.aws.custom_resources import is_custom
 from depot_local.aws.deletion import RETAINING, delete_all, delete_resource, nested_stack, publish_exports
 from depot_local.aws.progress import STACK, failure, needed_by, needs_of, report, walk
 
-_RESTORED = ("_resources", "_template", "_template_body", "_resolved_params", "_conditions")
+_RESTORED: tuple[str, ...] = ("_resources", "_template", "_template_body", "_resolved_params", "_conditions")
 _RESTORED += ("Parameters", "Tags", "Outputs")
 _NO_REPLACEMENT = "Replacement type updates not supported on stack with disable-rollback."
 
@@ -37,7 +39,7 @@ _NO_REPLACEMENT = "Replacement type updates not supported on stack with disable-
 class Deployment:
     """One create or update of one stack."""
 
-    def __init__(self, stack, template, parameters, previous):
+    def __init__(self, stack: Json, template: Json, parameters: Json, previous: Json | None) -> None:
         self.stack, self.template, self.parameters, self.previous = stack, template, parameters, previous
         self.before = previous["_resources"] if previous else {}
         self.scope = (
@@ -52,19 +54,22 @@ class Deployment:
             for name, definition in template["Resources"].items()
             if stack["_conditions"].get(definition.get("Condition"), True)
         }
-        self.touched, self.nested, self.problem = {}, {}, ""
+        self.touched: dict[str, Json] = {}
+        self.nested: dict[str, Deployment] = {}
+        self.problem = ""
         self.pauses = False
         """Whether rollback is disabled."""
         self.retains = True
         """False under RetainExceptOnCreate, with which a rollback also deletes new resources that say Retain."""
-        self.is_update, self.found, self.abandoned = bool(previous), self.before, []
+        self.is_update, self.found = bool(previous), self.before
+        self.abandoned: list[Json] = []
 
-    def resume(self, earlier):
+    def resume(self, earlier: "Deployment") -> None:
         """Makes this a retry. `before` is then the last stable state, and `found` what the failed attempts left."""
         self.previous, self.before = earlier.previous, earlier.before
         self.touched, self.nested, self.abandoned = earlier.touched, earlier.nested, earlier.abandoned
 
-    async def apply(self):
+    async def apply(self) -> bool:
         """Creates and updates. Nothing is deleted until the cleanup."""
         names = set(self.definitions)
         needs = {name: engine._extract_deps(definition, names) for name, definition in self.definitions.items()}
@@ -81,7 +86,7 @@ class Deployment:
             self.problem = str(error)
         return not self.problem
 
-    def _keep_imported_exports(self):
+    def _keep_imported_exports(self) -> None:
         """An update may neither remove nor change an export that another stack imports."""
         for name, export in _exports.items():
             wanted = self.exports.get(name)
@@ -93,10 +98,10 @@ class Deployment:
                     verb = "update" if wanted else "delete"
                     raise ValueError(f"Cannot {verb} export {name} as it is in use by {other_name}.")
 
-    def _resolve(self, value):
+    def _resolve(self, value: Any) -> Any:
         return engine._resolve_refs(copy.deepcopy(value), self.stack["_resources"], *self.scope)
 
-    async def _apply(self, name, needs):
+    async def _apply(self, name: str, needs: list[str]) -> bool:
         definition, old = self.definitions[name], self.found.get(name)
         failed = old if old and old["ResourceStatus"] == "CREATE_FAILED" else None
         old = None if failed else old
@@ -122,7 +127,7 @@ class Deployment:
                     self.abandoned.append(self.stack["_resources"].pop(name))
                     self.touched.pop(name)
                 report(self.stack, f"{verb}_IN_PROGRESS", record=new)
-                await (self._update_in_place if old and self.pauses else self._change)(old, new)
+                await (self._update_in_place(old, new) if old and self.pauses else self._change(old, new))
                 if self.problem and is_custom(new) and not old and not self.pauses:
                     # Another resource failed meanwhile, so CloudFormation never learns the id that the function chose.
                     raise custom_resources.Failed(
@@ -142,14 +147,14 @@ class Deployment:
                 await self._revert_alone(old, new, was_sent=isinstance(error, custom_resources.Failed))
             return False
 
-    async def _update_in_place(self, old, new):
+    async def _update_in_place(self, old: Json, new: Json) -> None:
         if provisioners._replacing_change(new["ResourceType"], old["Properties"], new["Properties"]):
             raise ValueError(_NO_REPLACEMENT)
         await self._change(old, new)
         if is_custom(new) and new["PhysicalResourceId"] != old["PhysicalResourceId"]:
             raise custom_resources.Failed(_NO_REPLACEMENT, old["PhysicalResourceId"])
 
-    async def _revert_alone(self, old, new, was_sent):
+    async def _revert_alone(self, old: Json, new: Json, was_sent: bool) -> None:
         name = old["LogicalResourceId"]
         record = self.stack["_resources"][name] = dict(old)
         report(self.stack, "UPDATE_ROLLBACK_IN_PROGRESS", "Rolling back the failed resource only.", record)
@@ -162,7 +167,7 @@ class Deployment:
             report(self.stack, "UPDATE_ROLLBACK_COMPLETE", "Rollback succeeded for the failed resources.", record)
         self.touched[name] = record
 
-    async def _change(self, old, new):
+    async def _change(self, old: Json | None, new: Json) -> None:
         kind, name, properties = new["ResourceType"], new["LogicalResourceId"], new["Properties"]
         if is_custom(new):
             result = await asyncio.to_thread(custom_resources.send, "Update" if old else "Create", self.stack, new, old)
@@ -181,7 +186,7 @@ class Deployment:
             new["_seed"] = provisioners._NAME_SEED.get()
         new["PhysicalResourceId"], new["Attributes"] = result
 
-    async def _deploy_nested(self, old, new):
+    async def _deploy_nested(self, old: Json | None, new: Json) -> tuple[str, Json]:
         properties = new["Properties"]
         body, _ = helpers._resolve_template({"TemplateURL": [properties["TemplateURL"]]})
         template = engine._parse_template(body)
@@ -209,13 +214,13 @@ class Deployment:
             await deployment.complete()
         return child["StackId"], {f"Outputs.{each['OutputKey']}": each["OutputValue"] for each in child["Outputs"]}
 
-    async def complete(self):
+    async def complete(self) -> None:
         """Deletes what the update removed or replaced. A failure here is ignored, and the resource forgotten."""
         self.stack.update(_template=self.template, _resolved_params=self.parameters)
         publish_exports(self.stack, self.exports)
         records = self.stack["_resources"]
 
-        async def clean(name):
+        async def clean(name: str) -> bool:
             old = self.found[name]
             if name not in self.definitions:
                 await delete_resource(self.stack, old, keep=old["DeletionPolicy"] in RETAINING)
@@ -236,7 +241,7 @@ class Deployment:
             await walk(needed_by(self.found), clean)
         report(self.stack, "UPDATE_COMPLETE" if self.is_update else "CREATE_COMPLETE")
 
-    async def roll_back(self, skip=()):
+    async def roll_back(self, skip: Collection[str] = ()) -> None:
         if not self.previous:
             report(self.stack, "ROLLBACK_IN_PROGRESS", self.problem)
             failed = await delete_all(self.stack, just_created=True, retains=self.retains)
@@ -244,10 +249,10 @@ class Deployment:
         elif await self._revert(skip):
             await self._delete_new()
 
-    async def _revert(self, skip):
+    async def _revert(self, skip: Collection[str]) -> bool:
         """Sends each resource that was updated in place an update with the two sets of properties swapped."""
 
-        async def revert(name):
+        async def revert(name: str) -> bool:
             old, new = self.before[name], self.touched.get(name)
             if new is None or new["PhysicalResourceId"] != old["PhysicalResourceId"]:
                 return True
@@ -274,8 +279,8 @@ class Deployment:
             report(self.stack, "UPDATE_ROLLBACK_FAILED", failure("update", failed))
         return not failed
 
-    async def _delete_new(self):
-        async def clean(name):
+    async def _delete_new(self) -> None:
+        async def clean(name: str) -> bool:
             if name in self.nested:
                 await self.nested[name]._delete_new()
             elif new := self.touched.get(name):
@@ -287,5 +292,5 @@ class Deployment:
         names = self.definitions.keys() | self.touched.keys()
         attempted = {name: record for name, record in self.stack["_resources"].items() if name in names}
         await walk(needed_by(attempted), clean)
-        self.stack.update({key: self.previous[key] for key in _RESTORED if key in self.previous})
+        self.stack.update({key: value for key, value in (self.previous or {}).items() if key in _RESTORED})
         report(self.stack, "UPDATE_ROLLBACK_COMPLETE")

@@ -2,9 +2,9 @@
 
 import time
 
-from depot_local.aws.common import Refusal, settings
+from depot_local.aws.common import Json, Refusal, settings
 
-planned = []
+planned: list[Json] = []
 
 _SSM_WRITES = (3, 1.0, "ThrottlingException", "Rate exceeded")
 _GRANTS = (1, 0.1, "ConcurrentModificationException", "Another change to permissions is in progress.")
@@ -17,10 +17,10 @@ _LIMITS = {
     "lakeformation:BatchGrantPermissions": _GRANTS,
     "lakeformation:BatchRevokePermissions": _GRANTS,
 }
-_passed = {}
+_passed: dict[object, list[float]] = {}
 
 
-def check(action):
+def check(action: str) -> None:
     for fault in planned:
         if fault["action"] == action and fault["times"] > 0:
             fault["after"] -= 1

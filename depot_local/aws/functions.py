@@ -9,35 +9,36 @@ import tempfile
 import threading
 import zipfile
 from pathlib import Path
+from typing import Any
 
 from ministack.core import lambda_runtime
 from ministack.core.responses import get_region
 from ministack.services import lambda_svc
 
-from depot_local.aws import python_worker
-from depot_local.aws.common import clock, logs, settings
+from depot_local.aws import python_worker, welcome
+from depot_local.aws.common import Json, clock, logs, settings
 
 _processes = multiprocessing.get_context("forkserver")
 _lock = threading.Lock()
-_workers = []
+_workers: list["Worker"] = []
 _execute_warm = lambda_svc._execute_function_warm
 _acquire_slot = lambda_svc._acquire_execution_slot
 _machine_limit = lambda_svc._ACCOUNT_CONCURRENCY_CAP
 
 
-def install():
+def install() -> None:
     lambda_svc._execute_function_warm = execute
     lambda_svc._acquire_execution_slot = _acquire_within_quota
     _processes.set_forkserver_preload(["depot_local.aws.warm_parent"])
     multiprocessing.forkserver.ensure_running()
 
 
-def _acquire_within_quota(function, config):
+def _acquire_within_quota(function: Json, config: Json) -> Any:
     lambda_svc._ACCOUNT_CONCURRENCY_CAP = min(settings.lambda_quota, _machine_limit or settings.lambda_quota)
     return _acquire_slot(function, config)
 
 
-def end_workers():
+def end_workers() -> None:
     with _lock:
         for worker in _workers:
             worker.process.kill()
@@ -45,7 +46,7 @@ def end_workers():
     lambda_runtime.reset()
 
 
-def _unpacked(code):
+def _unpacked(code: bytes) -> str:
     folder = Path(tempfile.gettempdir(), f"code-{hashlib.sha256(code).hexdigest()}")
     if not folder.exists():
         zipfile.ZipFile(io.BytesIO(code)).extractall(folder)
@@ -53,7 +54,7 @@ def _unpacked(code):
 
 
 class Worker:
-    def __init__(self, key, config, code):
+    def __init__(self, key: str, config: Json, code: bytes) -> None:
         self.key, self.busy = key, True
         self.connection, theirs = _processes.Pipe()
         self.log = tempfile.NamedTemporaryFile("r", suffix=".log")  # noqa: SIM115
@@ -67,11 +68,11 @@ class Worker:
         }
         environment = {name: str(value) for name, value in environment.items()}
         arguments = theirs, folder, config["Handler"], environment, bool(config.get("Layers")), self.log.name
-        self.process = _processes.Process(target=python_worker.serve, args=arguments)
+        self.process = _processes.Process(target=python_worker.serve, args=(*arguments, settings.snowflake))
         self.process.start()
         theirs.close()
 
-    def invoke(self, config, event, request_id):
+    def invoke(self, config: Json, event: Json, request_id: str) -> Json:
         seconds = min(config["Timeout"], settings.function_seconds or config["Timeout"])
         context = {
             "aws_request_id": request_id,
@@ -97,10 +98,11 @@ class Worker:
         return {"body": problem, "error": True, "log": self.log.read()}
 
 
-def execute(function, event, request_id):
+def execute(function: Json, event: Json, request_id: str) -> Json:
     config = function["config"]
     if not config["Runtime"].startswith("python"):
         return _execute_warm(function, event, request_id)
+    welcome.before_running(config.get("Environment", {}).get("Variables", {}), event)
     identity = ("FunctionName", "CodeSha256", "Handler", "Environment", "Role", "Layers")
     key = json.dumps([get_region(), *map(config.get, identity)])
     with _lock:

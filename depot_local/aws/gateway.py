@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+from typing import Any
 from urllib.parse import unquote
 
 import botocore.session
@@ -11,28 +12,30 @@ from ministack import app
 from ministack.core import iam_actions
 from ministack.core.router import extract_access_key_id
 
-from depot_local.aws import control, faults, glue, iam, iceberg, lakeformation, s3tables, stacks
-from depot_local.aws.common import Refusal, logs
+from depot_local.aws import control, faults, glue, iam, iceberg, lakeformation, s3tables, stacks, welcome
+from depot_local.aws.common import Json, Refusal, Response, logs
 
 _OURS = {"s3tables": s3tables, "lakeformation": lakeformation, "glue": glue}
 _special_request = app._handle_special_data_plane_request
 
 
-def install():
+def install() -> None:
     app._handle_special_data_plane_request = handle
 
 
-def _reply(status, body, **headers):
+def _reply(status: int, body: Json | None, **headers: str) -> Response:
     return status, {"Content-Type": "application/json", **headers}, b"" if body is None else json.dumps(body).encode()
 
 
-def _error(refusal):
+def _error(refusal: Refusal) -> Response:
     return _reply(
         refusal.status, {"__type": refusal.code, "message": str(refusal)}, **{"x-amzn-errortype": refusal.code}
     )
 
 
-async def handle(method, path, headers, body, query, request_id, raw_path, **more):
+async def handle(
+    method: str, path: str, headers: Json, body: bytes, query: Json, request_id: str, raw_path: str, **more: Any
+) -> Response:
     if path.startswith("/_rig/"):
         try:
             return _reply(200, await control.COMMANDS[path.removeprefix("/_rig/")](**json.loads(body)) or {})
@@ -42,7 +45,7 @@ async def handle(method, path, headers, body, query, request_id, raw_path, **mor
     signed_for = re.search(r"/([\w-]+)/aws4_request", headers.get("authorization", ""))
     service = signed_for[1] if signed_for else "unsigned"
     iam.access_key.set(extract_access_key_id(headers, query))
-    call = {"action": service, "caller": iam.caller(), "request": {}}
+    call: Json = {"action": service, "caller": iam.caller(), "request": {}}
     logs["calls"].append(call)
     try:
         if path.startswith("/iceberg/"):
@@ -62,12 +65,16 @@ async def handle(method, path, headers, body, query, request_id, raw_path, **mor
     return response
 
 
-async def _before_ministack(call, service, method, path, headers, query, body):
+async def _before_ministack(
+    call: Json, service: str, method: str, path: str, headers: Json, query: Json, body: bytes
+) -> None:
     fields = app._routing_params(method, path, headers, body, query)
     call["action"] = iam_actions.extract_iam_action(service, method, path, headers, body, fields) or service
     if service == "ssm":
         call["request"] = json.loads(body)
     faults.check(call["action"])
+    if call["action"] == "sts:AssumeRole":
+        await welcome.before_assuming(fields.get("RoleArn", [""])[0])
     if iam.access_key.get() == iceberg.READ_ONLY_KEY and method not in ("GET", "HEAD"):
         raise Refusal("AccessDenied", "These credentials were vended for reading.", 403)
     # The cdk command sleeps for seconds between polls. Held until the operation is over, its first poll is its last.
@@ -75,7 +82,7 @@ async def _before_ministack(call, service, method, path, headers, query, body):
         await stacks.settled(fields.get("StackName", [""])[0])
 
 
-def _iceberg(call, service, method, raw_path, query, body):
+def _iceberg(call: Json, service: str, method: str, raw_path: str, query: Json, body: bytes) -> Response:
     request = iceberg.Request(service, method, raw_path, query, json.loads(body or b"{}"))
     call.update(action=f"iceberg:{request.operation}", request={"namespace": request.namespace, "name": request.name})
     try:
@@ -88,7 +95,8 @@ def _iceberg(call, service, method, raw_path, query, body):
     return _reply(204 if answer is None else 200, answer)
 
 
-def _ours(call, service, method, raw_path, headers, query, body):
+def _ours(call: Json, service: str, method: str, raw_path: str, headers: Json, query: Json, body: bytes) -> Response:
+    request: Json
     if service == "glue":
         operation, request = headers["x-amz-target"].split(".")[1], {}
     else:
@@ -103,13 +111,13 @@ def _ours(call, service, method, raw_path, headers, query, body):
 
 
 @functools.cache
-def _operations(service):
+def _operations(service: str) -> list[tuple[Any, re.Pattern[str]]]:
     model = botocore.session.get_session().get_service_model(service)
     operations = [model.operation_model(name) for name in model.operation_names]
     return [(each, re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", each.http["requestUri"]))) for each in operations]
 
 
-def _rest_operation(service, method, raw_path, query):
+def _rest_operation(service: str, method: str, raw_path: str, query: Json) -> tuple[str, Json]:
     """The operation that a REST request names, and the fields in its path and query."""
     for operation, pattern in _operations(service):
         if operation.http["method"] == method and (found := pattern.fullmatch(raw_path)):

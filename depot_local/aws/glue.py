@@ -3,12 +3,13 @@
 import contextlib
 import re
 import time
+from collections.abc import Iterator
 
 from ministack.core.responses import AccountRegionScopedDict, get_account_id
 
 from depot_local.aws import iam, lakeformation
 from depot_local.aws import table_store as store
-from depot_local.aws.common import Refusal, arn, settings
+from depot_local.aws.common import Json, Refusal, arn, settings
 
 catalogs = AccountRegionScopedDict()
 
@@ -26,28 +27,28 @@ _NEEDS = {
 }
 
 
-def _missing(what):
+def _missing(what: str) -> Refusal:
     return Refusal("EntityNotFoundException", f"{what} not found.")
 
 
 @contextlib.contextmanager
-def not_found_as_entity():
+def not_found_as_entity() -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
         raise Refusal("EntityNotFoundException", str(refusal)) from None
 
 
-def _path(catalog_id):
+def _path(catalog_id: str) -> str:
     return catalog_id.removeprefix(get_account_id()).removeprefix(":")
 
 
-def _catalog_arns(path):
+def _catalog_arns(path: str) -> list[str]:
     parts = ["catalog", *filter(None, path.split("/"))]
     return [arn("glue", "/".join(parts[: depth + 1])) for depth in range(len(parts))]
 
 
-def bucket_arn(catalog_id):
+def bucket_arn(catalog_id: str) -> str:
     """The table bucket behind a child catalog's id."""
     parts = re.fullmatch(rf"{get_account_id()}:s3tablescatalog/([^/]+)", catalog_id)
     if not parts or "s3tablescatalog" not in catalogs:
@@ -55,11 +56,11 @@ def bucket_arn(catalog_id):
     return arn("s3tables", f"bucket/{parts[1]}")
 
 
-def _catalog_id(bucket):
+def _catalog_id(bucket: str) -> str:
     return f"{get_account_id()}:s3tablescatalog/{bucket.rsplit('/', 1)[1]}"
 
 
-def _require_action(action, catalog_id, database=None, table=None):
+def _require_action(action: str, catalog_id: str, database: str | None = None, table: str | None = None) -> None:
     path = _path(catalog_id)
     resources = _catalog_arns(path)
     if database:
@@ -69,11 +70,11 @@ def _require_action(action, catalog_id, database=None, table=None):
     iam.require(f"glue:{action}", *resources)
 
 
-def _sees_everything():
+def _sees_everything() -> bool:
     return iam.is_root() or not settings.enforce_iam
 
 
-def shows(bucket, database):
+def shows(bucket: str, database: str) -> bool:
     if _sees_everything() or lakeformation.is_admin() or not lakeformation.registration_of(bucket):
         return True
     return bool(
@@ -81,7 +82,7 @@ def shows(bucket, database):
     )
 
 
-def require(action, bucket, database, table):
+def require(action: str, bucket: str, database: str, table: str) -> bool:
     """Checks a call to Glue's Iceberg endpoint. False leaves the data to s3tables actions, as IAM mode does."""
     _require_action(action, _catalog_id(bucket), database, table)
     registration = lakeformation.registration_of(bucket)
@@ -101,7 +102,7 @@ def require(action, bucket, database, table):
     return True
 
 
-def authorize(operation, request):
+def authorize(operation: str, request: Json) -> None:
     if operation == "CreateCatalog":
         _require_action(operation, request["Name"])
         if connection := request["CatalogInput"].get("FederatedCatalog", {}).get("ConnectionName"):
@@ -115,7 +116,7 @@ def authorize(operation, request):
         iam.require("glue:DeleteCatalog", *(arn("glue", f"{kind}/{_path(request['CatalogId'])}/*") for kind in kinds))
 
 
-def create_catalog(request):
+def create_catalog(request: Json) -> None:
     name = request["Name"]
     if name in catalogs:
         raise Refusal("AlreadyExistsException", "Catalog already exists.")
@@ -123,13 +124,13 @@ def create_catalog(request):
     catalogs[name] = {**request["CatalogInput"], **identity, "CreateTime": time.time()}
 
 
-def _catalog(request):
+def _catalog(request: Json) -> Json:
     if _path(request["CatalogId"]) not in catalogs:
         raise _missing(f"Catalog {request['CatalogId']}")
     return catalogs[_path(request["CatalogId"])]
 
 
-def get_catalog(request):
+def get_catalog(request: Json) -> Json:
     path = _path(request["CatalogId"])
     if "/" not in path:
         return {"Catalog": _catalog(request)}
@@ -140,30 +141,30 @@ def get_catalog(request):
     return {"Catalog": catalogs["s3tablescatalog"] | identity}
 
 
-def get_catalogs(_request):
+def get_catalogs(_request: Json) -> Json:
     return {"CatalogList": catalogs.values()}
 
 
-def update_catalog(request):
+def update_catalog(request: Json) -> None:
     old = _catalog(request)
     kept = {key: old[key] for key in ("CatalogId", "Name", "ResourceArn", "CreateTime")}
     catalogs[old["Name"]] = {**request["CatalogInput"], **kept}
 
 
-def delete_catalog(request):
+def delete_catalog(request: Json) -> None:
     del catalogs[_catalog(request)["Name"]]
     for key in [key for key in lakeformation.grants if f":{_path(request['CatalogId'])}" in key]:
         del lakeformation.grants[key]
 
 
-def get_databases(request):
+def get_databases(request: Json) -> Json:
     with not_found_as_entity():
         bucket = bucket_arn(request.get("CatalogId", ""))
         names = [name for name in store.bucket(bucket)["_namespaces"] if shows(bucket, name)]
     return {"DatabaseList": [{"Name": name, "CatalogId": request["CatalogId"]} for name in names]}
 
 
-def get_database(request):
+def get_database(request: Json) -> Json:
     with not_found_as_entity():
         bucket = bucket_arn(request.get("CatalogId", ""))
         store.namespace(bucket, request["Name"])
@@ -172,14 +173,14 @@ def get_database(request):
     return {"Database": {"Name": request["Name"], "CatalogId": request["CatalogId"]}}
 
 
-def get_tables(request):
+def get_tables(request: Json) -> Json:
     get_database({**request, "Name": request["DatabaseName"]})
     names = store.namespace(bucket_arn(request["CatalogId"]), request["DatabaseName"])["_tables"]
     place = {"DatabaseName": request["DatabaseName"], "CatalogId": request["CatalogId"]}
     return {"TableList": [{"Name": name, **place} for name in names]}
 
 
-def get_table(request):
+def get_table(request: Json) -> Json:
     for table in get_tables(request)["TableList"]:
         if table["Name"] == request["Name"]:
             return {"Table": table}

@@ -9,9 +9,7 @@ from ministack.core.responses import get_account_id, get_region
 
 from depot_local.aws import glue, iam, iceberg_commits
 from depot_local.aws import table_store as store
-from depot_local.aws.common import Refusal
-from depot_local.aws.iceberg_commits import Json
-from depot_local.aws.iceberg_commits import first_metadata as first_metadata
+from depot_local.aws.common import Json, Refusal
 
 READ_ONLY_KEY = "ASIAVENDEDREADONLY00"
 
@@ -111,7 +109,7 @@ class Request:
         if self.body.get("stage-create"):
             raise store.bad_request("Stage-create is currently not supported.")
         table = store.create_table(*self.address)
-        store.commit(table, first_metadata(table, self.body))
+        store.commit(table, iceberg_commits.first_metadata(table, self.body))
         return self.load_table()
 
     def load_table(self) -> Json:

@@ -1,14 +1,11 @@
 """How a create or a commit on the Iceberg REST catalog changes a table's metadata."""
 
 import time
-from typing import Any
 
 from ministack.services import s3tables as upstream
 
-from depot_local.aws.common import Refusal
+from depot_local.aws.common import Json, Refusal
 from depot_local.aws.table_store import Record, bad_request
-
-Json = dict[str, Any]
 
 _LAST_ADDED = -1
 # The update that adds a part: the part's key in the update, its list in the metadata, and the name of its id.
@@ -64,7 +61,8 @@ def next_metadata(metadata: Json, commit: Json) -> Json:
 def _add(metadata: Json, update: Json) -> int:
     """Returns the part's id. That is the id which the client proposed, unless a different part has it."""
     key, listed, id_key = _ADDS[update["action"]]
-    part, parts = update[key], {each[id_key]: each for each in metadata[listed]}
+    part: Json = update[key]
+    parts: dict[int, Json] = {each[id_key]: each for each in metadata[listed]}
     number = part.get(id_key)
     if number is None or _content(parts.get(number, part)) != _content(part):
         number = max(parts) + 1

@@ -4,12 +4,14 @@ import copy
 import fnmatch
 import json
 import time
+from collections.abc import Callable
+from typing import Any
 
 from ministack.core.responses import AccountRegionScopedDict, get_account_id
 
 from depot_local.aws import glue, iam
 from depot_local.aws import table_store as store
-from depot_local.aws.common import Refusal, page
+from depot_local.aws.common import Json, Refusal, page
 
 lake = AccountRegionScopedDict()
 locations = AccountRegionScopedDict()
@@ -36,21 +38,21 @@ _PERMISSIONS = {
 _LISTS = ("Permissions", "PermissionsWithGrantOption")
 
 
-def _invalid(message):
+def _invalid(message: str) -> Refusal:
     return Refusal("InvalidInputException", message)
 
 
-def authorize(operation, request):
+def authorize(operation: str, request: Json) -> None:
     iam.require(f"lakeformation:{operation}")
     if request.get("CatalogId", get_account_id()) != get_account_id():
         raise _invalid(f"Invalid catalog id: {request['CatalogId']}")
 
 
-def get_data_lake_settings(_request):
+def get_data_lake_settings(_request: Json) -> Json:
     return {"DataLakeSettings": lake.get("settings", _FIRST_SETTINGS)}
 
 
-def put_data_lake_settings(request):
+def put_data_lake_settings(request: Json) -> None:
     settings = _EMPTY_SETTINGS | request["DataLakeSettings"]
     for admin in settings["DataLakeAdmins"] + settings["ReadOnlyAdmins"]:
         if not iam.exists(admin["DataLakePrincipalIdentifier"]):
@@ -60,22 +62,22 @@ def put_data_lake_settings(request):
     lake["settings"] = settings
 
 
-def setting(name):
+def setting(name: str) -> Any:
     return lake.get("settings", _FIRST_SETTINGS).get(name)
 
 
-def is_admin():
+def is_admin() -> bool:
     return {"DataLakePrincipalIdentifier": iam.caller()} in setting("DataLakeAdmins")
 
 
-def _location(request):
+def _location(request: Json) -> Json:
     if request["ResourceArn"] not in locations:
         raise Refusal("EntityNotFoundException", "Resource is not registered.")
     return locations[request["ResourceArn"]]
 
 
-def _registration(request):
-    if not iam.exists(request.get("RoleArn")):
+def _registration(request: Json) -> Json:
+    if not iam.exists(request.get("RoleArn", "")):
         raise _invalid(f"Invalid role: {request.get('RoleArn')}")
     iam.require("iam:PassRole", request["RoleArn"], context={"iam:PassedToService": "lakeformation.amazonaws.com"})
     flags = ("WithFederation", "HybridAccessEnabled", "WithPrivilegedAccess")
@@ -83,7 +85,7 @@ def _registration(request):
     return {**dict.fromkeys(flags, False), **given, "LastModified": time.time()}
 
 
-def register_resource(request):
+def register_resource(request: Json) -> None:
     if request.get("WithPrivilegedAccess"):
         iam.require("lakeformation:RegisterResourceWithPrivilegedAccess")
     if request["ResourceArn"] in locations:
@@ -91,27 +93,27 @@ def register_resource(request):
     locations[request["ResourceArn"]] = _registration(request)
 
 
-def describe_resource(request):
+def describe_resource(request: Json) -> Json:
     return {"ResourceInfo": _location(request)}
 
 
-def list_resources(_request):
+def list_resources(_request: Json) -> Json:
     return {"ResourceInfoList": locations.values()}
 
 
-def update_resource(request):
+def update_resource(request: Json) -> None:
     _location(request).update(_registration(_location(request) | request))
 
 
-def deregister_resource(request):
+def deregister_resource(request: Json) -> None:
     del locations[_location(request)["ResourceArn"]]
 
 
-def registration_of(bucket_arn):
+def registration_of(bucket_arn: str) -> Json | None:
     return next((each for each in locations.values() if fnmatch.fnmatchcase(bucket_arn, each["ResourceArn"])), None)
 
 
-def _resource(given):
+def _resource(given: Json) -> tuple[str, Json]:
     """The kind of a resource that exists, and the resource with its defaults filled in."""
     ((kind, fields),) = given.items()
     if kind not in _PERMISSIONS:
@@ -130,7 +132,7 @@ def _resource(given):
     return kind, {kind: fields}
 
 
-def _grant_for(request):
+def _grant_for(request: Json) -> tuple[str, Json]:
     """The key of the grant that a request changes, and a copy of the grant as it stands."""
     principal = request["Principal"]["DataLakePrincipalIdentifier"]
     if not is_admin():
@@ -148,12 +150,12 @@ def _grant_for(request):
     return key, copy.deepcopy(grants.get(key, nothing))
 
 
-def grant_permissions(request):
+def grant_permissions(request: Json) -> None:
     key, grant = _grant_for(request)
     grants[key] = grant | {name: sorted({*grant[name], *request.get(name, [])}) for name in _LISTS}
 
 
-def revoke_permissions(request):
+def revoke_permissions(request: Json) -> None:
     key, grant = _grant_for(request)
     if not set(request["Permissions"]) & set(grant["Permissions"]):
         raise _invalid("No permissions revoked. Grantee has no permissions and no grantable permissions.")
@@ -162,7 +164,7 @@ def revoke_permissions(request):
         del grants[key]
 
 
-def _batch(change, request):
+def _batch(change: Callable[[Json], None], request: Json) -> Json:
     failures = []
     for entry in request["Entries"]:
         try:
@@ -172,15 +174,15 @@ def _batch(change, request):
     return {"Failures": failures}
 
 
-def batch_grant_permissions(request):
+def batch_grant_permissions(request: Json) -> Json:
     return _batch(grant_permissions, request)
 
 
-def batch_revoke_permissions(request):
+def batch_revoke_permissions(request: Json) -> Json:
     return _batch(revoke_permissions, request)
 
 
-def list_permissions(request):
+def list_permissions(request: Json) -> Json:
     found = grants.values()
     # Tests inspect as the account's root, which may see and ask anything.
     if not iam.is_root():
@@ -197,10 +199,10 @@ def list_permissions(request):
     return {"PrincipalResourcePermissions": found, **more}
 
 
-def held(catalog_id, database, table=None):
+def held(catalog_id: str, database: str, table: str | None = None) -> set[str]:
     """The caller's permissions on a database, or on one of its tables."""
     if table is None:
-        resources = [{"Database": {"CatalogId": catalog_id, "Name": database}}]
+        resources: list[Json] = [{"Database": {"CatalogId": catalog_id, "Name": database}}]
     else:
         place = {"CatalogId": catalog_id, "DatabaseName": database}
         resources = [{"Table": {**place, "Name": table}}, {"Table": {**place, "TableWildcard": {}}}]

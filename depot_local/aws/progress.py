@@ -3,16 +3,18 @@
 import asyncio
 import graphlib
 import time
+from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
+from typing import Any
 
 from ministack.core.responses import now_iso
 from ministack.services.cloudformation import stacks as upstream
 
-from depot_local.aws.common import logs, settings
+from depot_local.aws.common import Json, logs, settings
 
 STACK = "AWS::CloudFormation::Stack"
 
 
-def report(stack, status, reason="", record=None):
+def report(stack: Json, status: str, reason: str = "", record: Json | None = None) -> None:
     """Sets the status of the stack or of one resource, and adds the event."""
     if record is None:
         stack.update(StackStatus=status, StackStatusReason=reason)
@@ -27,15 +29,21 @@ def report(stack, status, reason="", record=None):
     logs["events"].append({**event, "status": status, "reason": reason})
 
 
-def failure(verb, names):
+def failure(verb: str, names: Sequence[str]) -> str:
     return f"The following resource(s) failed to {verb}: [{', '.join(names)}]."
 
 
-async def walk(needs, step, stop_at_failure=False):
+async def walk(
+    needs: Mapping[str, Collection[str]],
+    step: Callable[[str], Coroutine[Any, Any, object]],
+    stop_at_failure: bool = False,
+) -> list[str]:
     """Runs the step for each name once those that it needs have succeeded, and returns the names that failed."""
     order = graphlib.TopologicalSorter({name: set(others) & needs.keys() for name, others in needs.items()})
     order.prepare()
-    ready, running, failed = [], {}, []
+    ready: list[str] = []
+    failed: list[str] = []
+    running: dict[asyncio.Task[object], str] = {}
     async with asyncio.TaskGroup() as tasks:
         while True:
             ready = sorted([*ready, *order.get_ready()])
@@ -48,12 +56,12 @@ async def walk(needs, step, stop_at_failure=False):
                 (order.done if task.result() else failed.append)(running.pop(task))
 
 
-def needs_of(records):
+def needs_of(records: dict[str, Json]) -> dict[str, list[str]]:
     return {name: record["_needs"] for name, record in records.items()}
 
 
-def needed_by(records):
-    users = {name: [] for name in records}
+def needed_by(records: dict[str, Json]) -> dict[str, list[str]]:
+    users: dict[str, list[str]] = {name: [] for name in records}
     for name, record in records.items():
         for needed in users.keys() & record["_needs"]:
             users[needed].append(name)

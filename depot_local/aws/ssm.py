@@ -6,16 +6,16 @@ from ministack.core.responses import error_response_json
 from ministack.services import ssm
 
 from depot_local.aws import iam
-from depot_local.aws.common import arn
+from depot_local.aws.common import Json, Response, arn
 
 _put_parameter = ssm._put_parameter
 
 
-def install():
+def install() -> None:
     ssm._put_parameter = put_parameter
 
 
-def put_parameter(request):
+def put_parameter(request: Json) -> Response:
     name, value = request.get("Name", ""), request.get("Value", "")
     resource = arn("ssm", f"parameter/{name.lstrip('/')}")
     if request.get("Tags") and iam.enforce(iam.access_key.get(), "ssm:AddTagsToResource", "ssm", "", resource):
@@ -28,7 +28,7 @@ def put_parameter(request):
     return _put_parameter(request)
 
 
-def _problem(request, name, value, resource):
+def _problem(request: Json, name: str, value: str, resource: str) -> str | None:
     existing = ssm._parameters.get(name)
     tier = request.get("Tier") or ssm._default_tier(request, value, existing)
     if not re.fullmatch(r"[\w.-]+|(/[\w.-]+){1,15}", name, re.ASCII) or len(resource) > 1011:

@@ -2,20 +2,23 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Collection
+from typing import Any
 
 from ministack.services.cloudformation import _stacks, changesets, engine, handlers
 
 from depot_local.aws import iam, paused
+from depot_local.aws.common import Json
 from depot_local.aws.deletion import delete_stack
 from depot_local.aws.deployment import Deployment
 from depot_local.aws.progress import report
 
-_running = {}
-_failed = {}
+running: dict[str, asyncio.Task[None]] = {}
+failed: dict[str, Deployment] = {}
 _evaluate_conditions = engine._evaluate_conditions
 
 
-def install():
+def install() -> None:
     for module in (handlers, changesets, engine):
         module._evaluate_conditions = _conditions
     for module in (handlers, changesets):
@@ -27,10 +30,10 @@ def install():
     paused.install()
 
 
-def _conditions(template, parameters):
+def _conditions(template: Json, parameters: Json) -> Json:
     """ministack compares an Fn::Join unevaluated, which makes the bootstrap's roles trust an empty account id."""
 
-    def joined(node):
+    def joined(node: Any) -> Any:
         if isinstance(node, list):
             return [joined(each) for each in node]
         if isinstance(node, dict) and "Fn::Join" in node:
@@ -40,20 +43,20 @@ def _conditions(template, parameters):
     return _evaluate_conditions({"Conditions": joined(template.get("Conditions", {}))}, parameters)
 
 
-async def settled(name_or_id):
-    if (stack := handlers._resolve_stack(name_or_id)) and (task := _running.get(stack["StackId"])):
+async def settled(name_or_id: str) -> None:
+    if (stack := handlers._resolve_stack(name_or_id)) and (task := running.get(stack["StackId"])):
         await asyncio.wait([task], timeout=60)
 
 
-def abandon_operations():
-    for task in _running.values():
+def abandon_operations() -> None:
+    for task in running.values():
         task.cancel()
-    _running.clear()
-    _failed.clear()
+    running.clear()
+    failed.clear()
 
 
-def _start(operation, stack, stack_id):
-    async def run():
+def _start(operation: Awaitable[None], stack: Json, stack_id: str) -> None:
+    async def run() -> None:
         iam.access_key.set(None)
         try:
             await operation
@@ -62,11 +65,20 @@ def _start(operation, stack, stack_id):
             logging.exception("The operation on %s broke", stack_id)
             report(stack, "UPDATE_ROLLBACK_FAILED", f"A fault in the local CloudFormation: {error!r}")
 
-    _running[stack_id] = asyncio.create_task(run())
+    running[stack_id] = asyncio.create_task(run())
 
 
-async def _deploy(name, stack_id, template, parameters, disable_rollback, _tags, previous_stack=None, **_options):
-    stack, earlier = _stacks[name], _failed.pop(stack_id, None)
+async def _deploy(
+    name: str,
+    stack_id: str,
+    template: Json,
+    parameters: Json,
+    disable_rollback: bool,
+    _tags: Any,
+    previous_stack: Json | None = None,
+    **_options: Any,
+) -> None:
+    stack, earlier = _stacks[name], failed.pop(stack_id, None)
     deployment = Deployment(stack, template, parameters, previous_stack)
     deployment.pauses = disable_rollback or paused.disables_rollback(stack)
     if earlier and earlier.pauses:
@@ -74,7 +86,7 @@ async def _deploy(name, stack_id, template, parameters, disable_rollback, _tags,
     if await deployment.apply():
         await deployment.complete()
         return
-    _failed[stack_id] = deployment
+    failed[stack_id] = deployment
     if deployment.pauses:
         stack.update(_template=template, _resolved_params=parameters)
         report(stack, "UPDATE_FAILED" if previous_stack else "CREATE_FAILED", deployment.problem)
@@ -82,17 +94,17 @@ async def _deploy(name, stack_id, template, parameters, disable_rollback, _tags,
         await deployment.roll_back()
 
 
-async def _delete(name, _stack_id, retain, force):
+async def _delete(name: str, _stack_id: str, retain: Collection[str], force: bool) -> None:
     stack = _stacks[name]
     await delete_stack(stack, set(stack["_resources"]) if force else retain)
 
 
-async def _continue_rollback(_name, stack_id, skip):
-    await _failed[stack_id].roll_back(skip)
+async def _continue_rollback(_name: str, stack_id: str, skip: Collection[str]) -> None:
+    await failed[stack_id].roll_back(skip)
 
 
-async def _roll_back(_name, stack_id, _stack, operation, **_options):
-    deployment = _failed[stack_id]
+async def _roll_back(_name: str, stack_id: str, _stack: Json, operation: Json, **_options: Any) -> None:
+    deployment = failed[stack_id]
     deployment.pauses = False
     deployment.retains = not operation.get("retain_except_on_create")
     await deployment.roll_back()

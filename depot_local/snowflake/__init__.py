@@ -14,23 +14,19 @@ Acting and looking, in this process and off the logs:
     snowflake.sql("SHOW DATABASES")                  # a script as ACCOUNTADMIN, or role=...; the last rows, as dicts
     snowflake.integrations, .databases               # by name; see `state`
     snowflake.readable("ANALYST"), .writable("LOADER")   # {"DB.namespace.table", ...}
+    snowflake.after_statement = check                # called between any two statements, and after a discovery
     snowflake.logins, .statements                    # what came over the wire; `.sent("^CREATE")` filters
 
-Time, which passes only when told to:
+Time, which passes only when told to, unless `real_time` is on:
 
+    snowflake.let_pass(60)                           # runs the discoveries and polls that fall due
     snowflake.discovery_delay = 3                    # statements from CREATE or RESUME DISCOVERY to discovery, or None
     snowflake.discover()                             # the sync interval passes: new tables appear
     snowflake.pass_interval()                        # the refresh interval passes: tables get their latest snapshot
     snowflake.durations["REFRESH$"] = 300            # such a statement is cancelled if its timeout is shorter
 
-Kinds of account, also as keyword arguments:
-
-    snowflake.manage_grants = True                   # the executor's role holds MANAGE GRANTS
-    snowflake.preview = True                         # ICEBERG_METADATA_CACHE_SECONDS exists
-    snowflake.create_validates = True                # CREATE CATALOG INTEGRATION assumes the role
-    snowflake.lists_all_roles = False                # SHOW ROLES lists only the roles that the caller holds
-    snowflake.future_grants_work = False             # FUTURE grants miss discovered tables
-    snowflake.lists_unreadable = True                # discovery lists a table that it cannot read, as NOT_INITIALIZED
+`switches` lists the kinds of account, such as `preview`. Each is an attribute and a keyword argument. So is
+`manage_grants`, which gives the executor's role MANAGE GRANTS.
 
 Faults, all ended by `snowflake.heal()`. A statement is named by a regular expression, or by its number from now on:
 
@@ -43,7 +39,8 @@ Statements follow Snowflake's documented grammar, and any other gets error 00100
 double takes the stricter reading. It has never been compared with a real account.
 """
 
+from depot_local.snowflake.console import ask
 from depot_local.snowflake.double import SnowflakeDouble
 from depot_local.snowflake.errors import SqlError
 
-__all__ = ["SnowflakeDouble", "SqlError"]
+__all__ = ["SnowflakeDouble", "SqlError", "ask"]

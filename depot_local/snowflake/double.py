@@ -1,23 +1,37 @@
-"""The double as a test sees it: a ready account, its logs, its clock and its faults."""
+"""A ready Snowflake account, with its logs, its clock and its faults."""
 
 import base64
+import pickle
 import re
 import threading
-from contextlib import suppress
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, fields, replace
 from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from cryptography.hazmat.primitives.asymmetric import rsa
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
 
-from depot_local.snowflake import errors, grammar, linking, login, queries, state, statements, wire
+from depot_local.snowflake import clock, errors, grammar, linking, login, relations, state, statements, welcome, wire
+from depot_local.snowflake.catalog import Catalog
 from depot_local.snowflake.errors import SqlError
+from depot_local.snowflake.faults import Fault
 from depot_local.snowflake.memory_catalog import MemoryCatalog
+from depot_local.snowflake.results import Result
 from depot_local.snowflake.session import Session
+from depot_local.snowflake.switches import Switches
+
+if TYPE_CHECKING:
+    from depot_local.rig import Rig
+
+_OF_ACCOUNT = {"catalog", "integrations", "databases", *(switch.name for switch in fields(Switches))}
 
 
 @cache
-def _executor_key():
+def _executor_key() -> rsa.RSAPrivateKey:
     return rsa.generate_private_key(public_exponent=65537, key_size=2048)
 
 
@@ -29,23 +43,6 @@ class Login:
     accepted: bool
 
 
-@dataclass
-class _Fault:
-    at: str | int
-    error: SqlError | None
-    """None makes the account unreachable."""
-    after: bool
-    times: float
-
-    def strikes(self, text, number):
-        hit = number == self.at if isinstance(self.at, int) else re.search(self.at, text, re.IGNORECASE | re.DOTALL)
-        return self.times > 0 and hit
-
-
-def _of_account(name):
-    return property(lambda self: getattr(self.state, name), lambda self, value: setattr(self.state, name, value))
-
-
 class SnowflakeDouble:
     account = f"{state.ORGANIZATION}-{state.ACCOUNT_NAME}".lower()
     locator = state.LOCATOR
@@ -53,28 +50,18 @@ class SnowflakeDouble:
     user = "DEPOT"
     role = "DEPOT_DEPLOYER"
 
-    catalog = _of_account("catalog")
-    integrations = _of_account("integrations")
-    databases = _of_account("databases")
-    preview = _of_account("preview")
-    create_validates = _of_account("create_validates")
-    lists_all_roles = _of_account("lists_all_roles")
-    future_grants_work = _of_account("future_grants_work")
-    discovery_delay = _of_account("discovery_delay")
-    verify_failures = _of_account("verify_failures")
-    vending_broken = _of_account("vending_broken")
-    lists_unreadable = _of_account("lists_unreadable")
-
-    def __init__(self, rig=None, *, manage_grants=False, **switches):
-        self._rig, self._lock = rig, threading.RLock()
-        self._faults, self._reachable = [], True
-        self.logins, self.statements, self.durations = [], [], {}
+    def __init__(
+        self, rig: "Rig | None" = None, *, manage_grants: bool = False, real_time: bool = False, **switches: Any
+    ) -> None:
+        self._rig, self._real_time, self._lock, self._stopped = rig, real_time, threading.RLock(), threading.Event()
+        self._faults: list[Fault] = []
+        self._reachable = True
+        self.logins: list[Login] = []
+        self.statements: list[str] = []
+        self.durations: dict[str, float] = {}
+        self.after_statement: Callable[[], None] = lambda: None
         self.state = state.Account(name=state.LOCATOR, catalog=_catalog(rig), **switches)
         self.private_key = _executor_key()
-        self.private_key_pem = self.private_key.private_bytes(
-            Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
-        ).decode()
-        self.public_key = base64.b64encode(login.public_der(self.private_key.public_key())).decode()
         self.sql(f"""
             CREATE ROLE {self.role}; CREATE ROLE ANALYST; CREATE ROLE LOADER;
             GRANT CREATE INTEGRATION, CREATE DATABASE ON ACCOUNT TO ROLE {self.role};
@@ -83,129 +70,206 @@ class SnowflakeDouble:
         """)
         self.manage_grants = manage_grants
 
-    def __enter__(self):
+    def __getattr__(self, name: str) -> Any:
+        if name not in _OF_ACCOUNT:
+            raise AttributeError(name)
+        return getattr(self.state, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        object.__setattr__(self.state if name in _OF_ACCOUNT else self, name, value)
+
+    def __enter__(self) -> Self:
         self._server = wire.Server(self)
-        self.port = self._server.server_address[1]
+        self.port = self._server.server_port
         self.url = f"http://127.0.0.1:{self.port}"
+        if self._real_time:
+            threading.Thread(target=self._keep_time, daemon=True).start()
         return self
 
-    def __exit__(self, *exception):
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._stopped.set()
         self._server.stop()
-        if self._server.crashes:
+        if self._server.crashes and not self._real_time:
             raise self._server.crashes[0]
 
-    def store_key(self, text=None, name="snowflake-key"):
-        """Puts the executor's key, or this text, in a secret of the rig's, and returns its ARN."""
-        secrets, value = self._rig.client("secretsmanager"), text or self.private_key_pem
-        try:
-            return secrets.create_secret(Name=name, SecretString=value)["ARN"]
-        except secrets.exceptions.ResourceExistsException:
-            return secrets.put_secret_value(SecretId=name, SecretString=value)["ARN"]
+    @property
+    def private_key_pem(self) -> str:
+        return self.private_key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
 
-    def connect(self, **overrides):
+    @property
+    def public_key(self) -> str:
+        return base64.b64encode(login.public_der(self.private_key.public_key())).decode()
+
+    def store_key(self, text: str | None = None, name: str = "snowflake-key") -> str:
+        """Puts the executor's key, or this text, in a secret of the rig's, and returns its ARN."""
+        secrets, value = cast("Rig", self._rig).client("secretsmanager"), text or self.private_key_pem
+        try:
+            return str(secrets.create_secret(Name=name, SecretString=value)["ARN"])
+        except secrets.exceptions.ResourceExistsException:
+            return str(secrets.put_secret_value(SecretId=name, SecretString=value)["ARN"])
+
+    def connect(self, **overrides: Any) -> Any:
         import snowflake.connector
 
         settings = {"account": self.account, "user": self.user, "role": self.role, "private_key": self.private_key}
         address = {"protocol": "http", "host": "127.0.0.1", "port": self.port, "login_timeout": 5}
         closing = {"auto_cleanup": False, "enable_server_session_keep_alive_auto_detection": False}
-        return snowflake.connector.connect(**settings | address | closing | overrides)
+        given: dict[str, Any] = {**settings, **address, **closing, **overrides}
+        return snowflake.connector.connect(**given)
+
+    def welcome(
+        self,
+        executor: Mapping[str, Any],
+        roles: Iterable[str],
+        policies: Iterable[grammar.Path],
+        iam_user_arn: str | None,
+    ) -> None:
+        """Makes what an app expects an administrator to have made."""
+        with self._lock:
+            welcome.executor(self.state, base64.b64decode(self.public_key), **executor)
+            welcome.roles(self.state, roles)
+            welcome.masking_policies(self.state, policies)
+            if iam_user_arn:
+                self.state.identifiers[login.identifier(executor["identifier"])] = iam_user_arn
+
+    def save(self, path: Path) -> None:
+        with self._lock:
+            catalog, self.state.catalog = self.state.catalog, MemoryCatalog()
+            path.write_bytes(pickle.dumps((self.state, self.private_key_pem)))
+            self.state.catalog = catalog
+
+    def load(self, path: Path) -> None:
+        with self._lock:
+            catalog = self.state.catalog
+            self.state, key = pickle.loads(path.read_bytes())
+            self.state.catalog = catalog
+            self.private_key = cast(rsa.RSAPrivateKey, load_pem_private_key(key.encode(), None))
 
     @property
-    def manage_grants(self):
+    def manage_grants(self) -> bool:
         return Session(self.state, self.role).manages_grants
 
     @manage_grants.setter
-    def manage_grants(self, held):
+    def manage_grants(self, held: bool) -> None:
         self.sql(f"{'GRANT' if held else 'REVOKE'} MANAGE GRANTS ON ACCOUNT {'TO' if held else 'FROM'} {self.role}")
 
-    def sql(self, script, *, role="ACCOUNTADMIN"):
+    def script(self, text: str, role: str) -> Result:
+        """Runs statements with no login, and returns the result of the last. `role` is written as in SQL."""
         with self._lock:
-            session = Session(self.state, role)
-            *_, last = [statements.execute(session, cursor) for cursor in grammar.split(script)]
+            name = role if role in self.state.roles else login.stored(role)
+            if name is None or name not in self.state.roles:
+                raise errors.missing("ROLE", role)
+            session, cursors = Session(self.state, name), grammar.split(text)
+            if not cursors:
+                raise errors.compilation(900, "42601", "Empty SQL statement.")
+            return [statements.execute(session, cursor) for cursor in cursors][-1]
+
+    def sql(self, text: str, *, role: str = "ACCOUNTADMIN") -> list[dict[str, Any]]:
+        last = self.script(text, role)
         return [dict(zip(last.columns, row, strict=True)) for row in last.rows]
 
-    def sent(self, pattern):
+    def sent(self, pattern: str) -> list[str]:
         return [text for text in self.statements if re.search(pattern, text, re.IGNORECASE | re.DOTALL)]
 
-    def readable(self, role):
+    def readable(self, role: str) -> set[str]:
         """The discovered tables on which a SELECT by this role would work, all the way to AWS."""
-        return {".".join(table.path) for table in self._reachable_tables(role, "SELECT")}
+        with self._visiting():
+            return {".".join(table.path) for table in self._reachable_tables(role, "SELECT")}
 
-    def writable(self, role):
+    def writable(self, role: str) -> set[str]:
         """Likewise for INSERT, UPDATE and DELETE."""
-        return {
-            ".".join(table.path)
-            for table in self._reachable_tables(role, "INSERT", "UPDATE", "DELETE")
-            if not (link := table.parent.parent.link) or link.options["ALLOWED_WRITE_OPERATIONS"] == "ALL"
-            if self.catalog.accepts_commits(table.integration, table.namespace, table.remote_name)
-        }
+        with self._visiting():
+            return {
+                ".".join(table.path)
+                for table in self._reachable_tables(role, "INSERT", "UPDATE", "DELETE")
+                if not table.parent.parent.read_only
+                if self.state.catalog.accepts_commits(table.integration, table.namespace, table.remote_name)
+            }
 
-    def _reachable_tables(self, role, *privileges):
-        found = []
-        with self._lock:
-            for table in self.state.tables:
-                with suppress(SqlError):
-                    found.append(queries.reach(Session(self.state, role), table.path, *privileges))
-        return found
+    def _reachable_tables(self, role: str, *privileges: str) -> Iterator[state.Table]:
+        session = Session(self.state, role)
+        for table in self.state.tables:
+            with suppress(SqlError):
+                relations.reach(session, table.path, *privileges)
+                relations.require_readable(session, table)
+                yield table
 
-    def discover(self):
-        with self._lock:
-            for database in self.databases.values():
-                if database.link:
-                    linking.discover(self.state, database)
+    @contextmanager
+    def _visiting(self) -> Iterator[None]:
+        with self._lock, self.state.catalog.visit():
+            yield
 
-    def pass_interval(self):
-        with self._lock:
-            linking.poll(self.state)
+    def discover(self) -> None:
+        with self._visiting():
+            for database in self.state.databases.values():
+                linking.discover(self.state, database)
 
-    def fail(self, at, *, after=False, times=1, error=None):
+    def pass_interval(self) -> None:
+        with self._visiting():
+            for integration in self.state.integrations.values():
+                linking.poll(self.state, integration)
+
+    def let_pass(self, seconds: float) -> None:
+        with self._visiting():
+            if not self._stopped.is_set():
+                clock.let_pass(self.state, seconds)
+
+    def _keep_time(self) -> None:
+        last = time.monotonic()
+        while not self._stopped.wait(0.5):
+            last, earlier = time.monotonic(), last
+            self.let_pass(last - earlier)
+
+    def fail(self, at: str | int, *, after: bool = False, times: float = 1, error: SqlError | None = None) -> None:
         error = error or SqlError(603, "XX000", "SQL execution internal error: Processing aborted.")
-        self._faults.append(_Fault(self._absolute(at), error, after, times))
+        self._faults.append(Fault(self._absolute(at), error, after, times))
 
-    def go_unreachable(self, at=None, *, after=False):
+    def go_unreachable(self, at: str | int | None = None, *, after: bool = False) -> None:
         if at is None:
             self._reachable = False
         else:
-            self._faults.append(_Fault(self._absolute(at), None, after, 1))
+            self._faults.append(Fault(self._absolute(at), None, after, 1))
 
-    def _absolute(self, at):
+    def _absolute(self, at: str | int) -> str | int:
         return len(self.statements) + at if isinstance(at, int) else at
 
-    def heal(self):
-        self._faults, self._reachable, self.verify_failures, self.vending_broken = [], True, 0, False
+    def heal(self) -> None:
+        self._faults, self._reachable = [], True
+        self.state.verify_failures, self.state.vending_broken = 0, False
 
     # The server calls the rest.
 
-    def require_reachable(self):
+    def require_reachable(self) -> None:
         if not self._reachable:
             raise wire.Unreachable
 
-    def log_in(self, request, role, warehouse):
+    def log_in(self, request: Mapping[str, Any], role: str | None, warehouse: str | None) -> Session:
         with self._lock:
-            session = None
-            try:
-                session = login.log_in(self.state, request, role, warehouse)
-                return session
-            finally:
-                self.logins.append(Login(request.get("ACCOUNT_NAME"), request.get("LOGIN_NAME"), role, bool(session)))
+            tried = Login(request.get("ACCOUNT_NAME", ""), request.get("LOGIN_NAME", ""), role, accepted=False)
+            self.logins.append(tried)
+            session = login.log_in(self.state, request, role, warehouse)
+            self.logins[-1] = replace(tried, accepted=True)
+            return session
 
-    def run(self, session, text, limit=0):
-        """`limit` is the statement's timeout in seconds, or 0."""
-        with self._lock:
+    def run(self, session: Session, text: str) -> Result:
+        with self._visiting():
             self.statements.append(text)
             self._strike(text, after=False)
-            if limit and any(seconds > limit and re.search(at, text) for at, seconds in self.durations.items()):
-                raise errors.timed_out(limit)
-            linking.before_statement(self.state)
+            if any(0 < session.timeout < seconds and re.search(at, text) for at, seconds in self.durations.items()):
+                raise errors.timed_out(session.timeout)
+            if clock.before_statement(self.state):
+                self.after_statement()
             cursors = grammar.split(text)
             if len(cursors) != 1:
                 message = f"Actual statement count {len(cursors)} did not match the desired statement count 1."
                 raise SqlError(8, "0A000", message)
             result = statements.execute(session, cursors[0])
+            self.after_statement()
             self._strike(text, after=True)
             return result
 
-    def _strike(self, text, *, after):
+    def _strike(self, text: str, *, after: bool) -> None:
         for fault in self._faults:
             if fault.after == after and fault.strikes(text, len(self.statements)):
                 fault.times -= 1
@@ -215,7 +279,7 @@ class SnowflakeDouble:
                 raise wire.Unreachable
 
 
-def _catalog(rig):
+def _catalog(rig: "Rig | None") -> Catalog:
     if rig is None:
         return MemoryCatalog()
     # Imported late, so that a test without a rig does not pay for the SDKs.

@@ -1,9 +1,17 @@
 """Snowflake's tokens, and a cursor with which each statement reads its own grammar."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeVar
 
 from depot_local.snowflake import errors
+
+T = TypeVar("T")
+Path = tuple[str, ...]
+"""The parts of a qualified name, each as Snowflake stores it."""
+Reader = Callable[["Cursor"], Any]
 
 _TOKEN = re.compile(
     r"""(?P<space>\s+|--[^\n]*|//[^\n]*|/\*.*?\*/)
@@ -11,7 +19,7 @@ _TOKEN = re.compile(
       | (?P<quoted>"(?:[^"]|"")+")
       | (?P<number>-?[0-9]+(?![A-Za-z_]))
       | (?P<word>[A-Za-z_][A-Za-z0-9_$]*)
-      | (?P<mark>[(),.=;*])""",
+      | (?P<mark>->|[^'"])""",
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r"''|\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|[0-7]{3}|.)", re.DOTALL)
@@ -21,6 +29,7 @@ _RESERVED = re.compile(
     "GRANT|GROUP|HAVING|IN|INSERT|INTO|IS|LIKE|NOT|NULL|OF|ON|OR|ORDER|REVOKE|ROW|ROWS|SAMPLE|SELECT|SET|START|TABLE|"
     "THEN|TO|TRIGGER|UNION|UNIQUE|UPDATE|VALUES|WHERE|WITH"
 )
+_PLAIN = re.compile(r"[A-Z_][A-Z0-9_$]*")
 
 
 @dataclass(frozen=True)
@@ -28,10 +37,11 @@ class Token:
     kind: str
     value: str
     position: int
+    end: int
 
 
-def _unescape(match):
-    escape = match[1]
+def _unescape(match: re.Match[str]) -> str:
+    escape: str | None = match[1]
     if escape is None:
         return "'"
     if len(escape) == 1:
@@ -39,13 +49,13 @@ def _unescape(match):
     return chr(int(escape[1:], 16) if escape[0] in "xu" else int(escape, 8))
 
 
-def _tokens(text):
+def _tokens(text: str) -> Iterator[Token]:
     position = 0
     while position < len(text):
         match = _TOKEN.match(text, position)
         if not match:
             raise errors.syntax(text[position], position)
-        kind, value = match.lastgroup, match[0]
+        kind, value = str(match.lastgroup), match[0]
         if kind == "string":
             value = value[2:-2] if value[0] == "$" else _ESCAPE.sub(_unescape, value[1:-1])
         elif kind == "quoted":
@@ -53,58 +63,79 @@ def _tokens(text):
         elif kind == "word":
             value = value.upper()
         if kind != "space":
-            yield Token(kind, value, position)
+            yield Token(kind, value, position, match.end())
         position = match.end()
 
 
-def split(text):
-    """A cursor for each statement of a script."""
-    statements = [[]]
+def split(text: str) -> list["Cursor"]:
+    """Returns a cursor for each statement of a script."""
+    statements: list[list[Token]] = [[]]
     for token in _tokens(text):
         if (token.kind, token.value) == ("mark", ";"):
             statements.append([])
         else:
             statements[-1].append(token)
-    return [Cursor(tokens) for tokens in statements if tokens]
+    return [Cursor(text, tokens) for tokens in statements if tokens]
 
 
-def parse_name(text):
-    """The parts of a name that was given inside a string."""
-    cursor = Cursor(list(_tokens(text)))
+def parse_name(text: str) -> Path:
+    """Returns the parts of a name that was given inside a string."""
+    cursor = Cursor(text, list(_tokens(text)))
     parts = cursor.path()
     cursor.end()
     return parts
 
 
-def display(*parts):
-    """A name as SHOW GRANTS prints it: quoted only where it has to be."""
-    plain = re.compile(r"[A-Z_][A-Z0-9_$]*")
-    return ".".join(part if plain.fullmatch(part) else '"' + part.replace('"', '""') + '"' for part in parts)
+def number_placeholders(text: str) -> str:
+    """Turns the first `?` into `:1`, the second into `:2`, and so on."""
+    marks = [token for token in _tokens(text) if (token.kind, token.value) == ("mark", "?")]
+    for number, token in reversed(list(enumerate(marks, start=1))):
+        text = f"{text[: token.position]} :{number} {text[token.end :]}"
+    return text
 
 
-def like(pattern, text):
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def display(*parts: str) -> str:
+    """Writes a name as SHOW GRANTS does, with quotes only where they are needed."""
+    return ".".join(part if _PLAIN.fullmatch(part) else quoted(part) for part in parts)
+
+
+@lru_cache(maxsize=64)
+def _like(pattern: str) -> re.Pattern[str]:
     wildcards = {"%": ".*", "_": "."}
     expression = "".join(wildcards.get(part) or re.escape(part[-1]) for part in re.findall(r"\\.|.", pattern, re.S))
-    return re.fullmatch(expression, text, re.IGNORECASE | re.DOTALL) is not None
+    return re.compile(expression, re.IGNORECASE | re.DOTALL)
+
+
+def like(pattern: str, text: str) -> bool:
+    return _like(pattern).fullmatch(text) is not None
 
 
 class Cursor:
-    def __init__(self, tokens):
-        self._tokens, self._at = tokens, 0
+    def __init__(self, script: str, tokens: list[Token]) -> None:
+        self._script, self._tokens, self._at = script, tokens, 0
 
     @property
-    def next(self):
-        return self._tokens[self._at] if self._at < len(self._tokens) else Token("end", "<EOF>", -1)
+    def text(self) -> str:
+        """The whole statement, as it was written."""
+        return self._script[self._tokens[0].position : self._tokens[-1].end]
 
-    def unexpected(self):
+    @property
+    def next(self) -> Token:
+        return self._tokens[self._at] if self._at < len(self._tokens) else Token("end", "<EOF>", -1, -1)
+
+    def unexpected(self) -> errors.SqlError:
         return errors.syntax(self.next.value, self.next.position)
 
-    def sees(self, phrase):
+    def sees(self, phrase: str) -> bool:
         words = phrase.split()
         ahead = self._tokens[self._at : self._at + len(words)]
         return [token.value for token in ahead if token.kind in ("word", "mark")] == words
 
-    def take(self, *phrases):
+    def take(self, *phrases: str) -> str | None:
         """Moves past the first of the phrases that comes next, and returns it."""
         for phrase in phrases:
             if self.sees(phrase):
@@ -112,60 +143,74 @@ class Cursor:
                 return phrase
         return None
 
-    def expect(self, *phrases):
+    def expect(self, *phrases: str) -> str:
         if phrase := self.take(*phrases):
             return phrase
         raise self.unexpected()
 
-    def end(self):
+    def end(self) -> None:
         if self.next.kind != "end":
             raise self.unexpected()
 
-    def _read(self, *kinds):
+    def rest(self, *, until: str | None = None) -> str:
+        """Returns the text from here to the phrase `until`, or else to the statement's end."""
+        start = self._at
+        while self.next.kind != "end" and not (until and self.sees(until)):
+            self._at += 1
+        if self._at == start:
+            raise self.unexpected()
+        return self._script[self._tokens[start].position : self._tokens[self._at - 1].end]
+
+    def _read(self, *kinds: str) -> str:
         token = self.next
         if token.kind not in kinds:
             raise self.unexpected()
         self._at += 1
         return token.value
 
-    def word(self):
+    def word(self) -> str:
         return self._read("word")
 
-    def string(self):
+    def string(self) -> str:
         return self._read("string")
 
-    def number(self):
+    def number(self) -> int:
+        if len(self.next.value.lstrip("-")) > 38:
+            raise self.unexpected()
         return int(self._read("number"))
 
-    def boolean(self):
+    def boolean(self) -> bool:
         return self.expect("TRUE", "FALSE") == "TRUE"
 
-    def name(self):
+    def name(self) -> str:
         if len(self.next.value) > 255 or (self.next.kind == "word" and _RESERVED.fullmatch(self.next.value)):
             raise self.unexpected()
         return self._read("word", "quoted")
 
-    def name_or_string(self):
+    def name_or_string(self) -> str:
         return ".".join(parse_name(self.string())) if self.next.kind == "string" else self.name()
 
-    def path(self):
+    def path(self) -> Path:
         return tuple(self.several(Cursor.name, separator="."))
 
-    def several(self, read, separator=","):
+    def several(self, read: Callable[["Cursor"], T], separator: str = ",") -> list[T]:
         items = [read(self)]
         while self.take(separator):
             items.append(read(self))
         return items
 
-    def strings(self):
+    def bracketed(self, read: Callable[["Cursor"], T]) -> list[T]:
         self.expect("(")
-        items = self.several(Cursor.string)
+        items = self.several(read)
         self.expect(")")
         return items
 
-    def properties(self, kind, readers, required=()):
-        """Reads `NAME = value` pairs, apart by spaces or commas. `readers` says how to read each known value."""
-        found = {}
+    def strings(self) -> list[str]:
+        return self.bracketed(Cursor.string)
+
+    def properties(self, kind: str, readers: Mapping[str, Reader], required: Iterable[str] = ()) -> dict[str, Any]:
+        """Reads `NAME = value` pairs, separated by spaces or commas. `readers` says how to read each known value."""
+        found: dict[str, Any] = {}
         while self.next.kind == "word":
             token = self.next
             name = self.word()
@@ -184,8 +229,8 @@ class Cursor:
                 raise errors.missing_option(name)
         return found
 
-    def changes(self, kind, readers):
-        """The properties after a SET, which end the statement. There must be one."""
+    def changes(self, kind: str, readers: Mapping[str, Reader]) -> dict[str, Any]:
+        """Reads the properties after a SET, which end the statement. There must be at least one."""
         if self.next.kind != "word":
             raise self.unexpected()
         found = self.properties(kind, readers)
@@ -197,8 +242,8 @@ class _BadValue(Exception):
     """Raised by a reader, which does not know the property's name."""
 
 
-def one_of(*choices):
-    def read(cursor):
+def one_of(*choices: str) -> Reader:
+    def read(cursor: Cursor) -> str:
         if (value := cursor.word()) not in choices:
             raise _BadValue(value)
         return value
@@ -206,8 +251,8 @@ def one_of(*choices):
     return read
 
 
-def between(lowest, highest):
-    def read(cursor):
+def between(lowest: int, highest: int) -> Reader:
+    def read(cursor: Cursor) -> int:
         if not lowest <= (value := cursor.number()) <= highest:
             raise _BadValue(value)
         return value
@@ -215,8 +260,8 @@ def between(lowest, highest):
     return read
 
 
-def matching(pattern):
-    def read(cursor):
+def matching(pattern: str) -> Reader:
+    def read(cursor: Cursor) -> str:
         if not re.fullmatch(pattern, value := cursor.string(), re.ASCII):
             raise _BadValue(value)
         return value
@@ -224,8 +269,8 @@ def matching(pattern):
     return read
 
 
-def group(kind, readers, required=()):
-    def read(cursor):
+def group(kind: str, readers: Mapping[str, Reader], required: Iterable[str] = ()) -> Reader:
+    def read(cursor: Cursor) -> dict[str, Any]:
         cursor.expect("(")
         found = cursor.properties(kind, readers, required)
         cursor.expect(")")

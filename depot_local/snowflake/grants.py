@@ -1,26 +1,54 @@
 """GRANT, REVOKE and SHOW GRANTS."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 from depot_local.snowflake import errors, results
-from depot_local.snowflake.grammar import display
-from depot_local.snowflake.results import Result
+from depot_local.snowflake.grammar import Cursor, Path, T, display
+from depot_local.snowflake.results import Handler, Result
+from depot_local.snowflake.session import Session
+from depot_local.snowflake.state import (
+    Database,
+    Integration,
+    MaskingPolicy,
+    Relation,
+    Role,
+    Schema,
+    Securable,
+    Table,
+    User,
+    View,
+    Warehouse,
+)
 
 _ON_TABLES = ("SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "REFERENCES")
-_PRIVILEGES = {
+_PRIVILEGES: dict[str, tuple[str, ...]] = {
     "ACCOUNT": (
+        "APPLY MASKING POLICY",
         "MANAGE GRANTS",
         *(f"CREATE {kind}" for kind in ("DATABASE", "EXTERNAL VOLUME", "INTEGRATION", "ROLE", "USER", "WAREHOUSE")),
     ),
     "WAREHOUSE": ("USAGE", "OPERATE", "MONITOR", "MODIFY"),
     "INTEGRATION": ("USAGE",),
     "DATABASE": ("USAGE", "MONITOR", "MODIFY", "CREATE SCHEMA"),
-    "SCHEMA": ("USAGE", "MONITOR", "MODIFY", "CREATE ICEBERG TABLE", "CREATE TABLE"),
+    "SCHEMA": (
+        "USAGE",
+        "MONITOR",
+        "MODIFY",
+        *(f"CREATE {kind}" for kind in ("ICEBERG TABLE", "MASKING POLICY", "TABLE", "VIEW")),
+    ),
     "ICEBERG TABLE": _ON_TABLES,
     "TABLE": _ON_TABLES,
+    "VIEW": ("SELECT", "REFERENCES"),
+    "MASKING POLICY": ("APPLY",),
 }
-_ALL_PRIVILEGES = sorted({"OWNERSHIP", *(name for names in _PRIVILEGES.values() for name in names)})
+_KINDS: dict[str, type[Securable]] = {
+    kind.kind: kind for kind in (Database, Integration, MaskingPolicy, Relation, Role, Schema, Table, View, Warehouse)
+}
+# In reverse order, so that APPLY MASKING POLICY is tried before APPLY.
+_ALL_PRIVILEGES = sorted({"OWNERSHIP", *(name for names in _PRIVILEGES.values() for name in names)}, reverse=True)
 
 
 @dataclass(frozen=True)
@@ -28,60 +56,60 @@ class _Target:
     """What follows ON. For ALL and FUTURE, `path` names the database or schema in `holder_kind`."""
 
     kind: str
-    path: tuple = ()
+    path: Path = ()
     bulk: str | None = None
-    holder_kind: str | None = None
+    holder_kind: str = ""
 
     @classmethod
-    def read(cls, cursor, *, in_bulk=True):
+    def read(cls, cursor: Cursor, *, in_bulk: bool = True) -> Self:
         if in_bulk and (bulk := cursor.take("ALL", "FUTURE")):
-            kind = cursor.expect("SCHEMAS", "ICEBERG TABLES", "TABLES")[:-1]
+            kind = cursor.expect("SCHEMAS", "ICEBERG TABLES", "TABLES", "VIEWS")[:-1]
             cursor.expect("IN")
             holder_kind = cursor.expect("DATABASE") if kind == "SCHEMA" else cursor.expect("DATABASE", "SCHEMA")
             return cls(kind, cursor.path(), bulk, holder_kind)
         kind = cursor.expect(*_PRIVILEGES)
         return cls(kind, () if kind == "ACCOUNT" else cursor.path())
 
-    def objects(self, session):
+    def objects(self, session: Session) -> list[Securable]:
         if self.kind == "ACCOUNT":
             return [session.account]
         if not self.bulk:
-            return [session.find(self.kind.split()[-1], self.path)]
-        holder = session.find(self.holder_kind, self.path)
+            return [session.find(_KINDS[self.kind], self.path)]
+        holder = session.find(_KINDS[self.holder_kind], self.path)
         # Iceberg tables are a type of their own, which ALL TABLES passes over.
-        return [item for item in session.account.objects if item.kind == self.kind and holder in item.lineage]
+        return [item for item in holder.contents if item.kind == self.kind]
 
 
-def _grantee(session, name):
+def _grantee(session: Session, name: str) -> str:
     # Granting to a role takes no privilege on it.
     if name not in session.account.roles:
         raise errors.missing("ROLE", display(name))
     return name
 
 
-def _may_grant(session, item):
-    return session.manages_grants or item.owner in session.roles
+def _may_grant(session: Session, item: Securable) -> bool:
+    return item.owner in session.roles or session.manages_grants
 
 
-def _grantable(session, target):
-    """ALL passes over what the role may not grant, without a word."""
+def _grantable(session: Session, target: _Target) -> list[Securable]:
+    """A grant on ALL silently skips the objects that the role may not grant."""
     items = target.objects(session)
     if not target.bulk and not _may_grant(session, items[0]):
         raise errors.denied(items[0].kind, items[0].name)
     return [item for item in items if _may_grant(session, item)]
 
 
-def _affected(target, items):
+def _affected(target: _Target, items: list[Securable]) -> Result:
     if target.bulk:
         return results.status(f"Statement executed successfully. {len(items)} objects affected.")
     return results.status()
 
 
-def _apply(held, grants, granting):
+def _apply(held: set[T], grants: Iterable[T], granting: bool) -> None:
     (held.update if granting else held.difference_update)(grants)
 
 
-def change_privileges(session, cursor, granting):
+def change_privileges(session: Session, cursor: Cursor, granting: bool) -> Result:
     everything = cursor.take("ALL PRIVILEGES", "ALL")
     privileges = [] if everything else cursor.several(lambda cursor: cursor.expect(*_ALL_PRIVILEGES))
     cursor.expect("ON")
@@ -94,16 +122,19 @@ def change_privileges(session, cursor, granting):
     cursor.end()
     for privilege in set(privileges) - set(_PRIVILEGES[target.kind]):
         raise errors.compilation(3008, "42601", f"Invalid object type '{target.kind}' for privilege '{privilege}'.")
+    privileges = privileges or list(_PRIVILEGES[target.kind])
     if to_user:
+        if target.bulk == "FUTURE":
+            raise errors.not_modelled("FUTURE grants to a user")
         user = session.account.users.get(role)
         if user is None:
             raise errors.missing("USER", display(role))
         for item in _grantable(session, target):
             _apply(item.user_grants, {(privilege, user.name) for privilege in privileges}, granting)
         return results.status()
-    grants = {(privilege, _grantee(session, role)) for privilege in privileges or _PRIVILEGES[target.kind]}
+    grants = {(privilege, _grantee(session, role)) for privilege in privileges}
     if target.bulk == "FUTURE":
-        holder = session.find(target.holder_kind, target.path)
+        holder = session.find(_KINDS[target.holder_kind], target.path)
         if not session.manages_grants:
             raise errors.denied(holder.kind, holder.name)
         _apply(holder.future_grants, {(target.kind, *grant) for grant in grants}, granting)
@@ -114,7 +145,7 @@ def change_privileges(session, cursor, granting):
     return _affected(target, items)
 
 
-def grant_ownership(session, cursor):
+def grant_ownership(session: Session, cursor: Cursor) -> Result:
     if cursor.sees("FUTURE") or cursor.sees("ACCOUNT"):
         raise cursor.unexpected()
     target = _Target.read(cursor)
@@ -136,22 +167,22 @@ def grant_ownership(session, cursor):
     return _affected(target, items)
 
 
-def change_role(session, cursor, granting):
+def change_role(session: Session, cursor: Cursor, granting: bool) -> Result:
     name = cursor.name()
     cursor.expect("TO" if granting else "FROM")
     kind, holder = cursor.expect("ROLE", "USER"), cursor.name()
     cursor.end()
-    role = session.find("ROLE", [name])
+    role = session.find(Role, (name,))
     if not _may_grant(session, role):
         raise errors.denied("ROLE", name)
     if kind == "ROLE":
         _apply(role.grants, {("USAGE", _grantee(session, holder))}, granting)
     else:
-        _apply(session.find("USER", [holder]).roles, {name}, granting)
+        _apply(session.find(User, (holder,)).roles, {name}, granting)
     return results.status()
 
 
-def _records(item):
+def _records(item: Securable) -> list[dict[str, object]]:
     ownership = [("OWNERSHIP", item.owner)] if item.owner else []
     return [
         {
@@ -173,27 +204,29 @@ def _records(item):
 _COLUMNS = "created_on privilege granted_on name granted_to grantee_name grant_option granted_by"
 
 
-def show_on(session, cursor):
+def show_on(session: Session, cursor: Cursor) -> Result:
     target = _Target.read(cursor, in_bulk=False)
     cursor.end()
     return Result.of(_COLUMNS + " granted_by_role_type", _records(target.objects(session)[0]))
 
 
-def show_to_role(session, cursor):
+def show_to_role(session: Session, cursor: Cursor) -> Result:
     """Lists only what the role was granted itself, and not what it inherits."""
     name = cursor.name()
     cursor.end()
-    session.find("ROLE", [name])
-    records = [record for item in session.account.objects if session.sees(item) for record in _records(item)]
+    session.find(Role, (name,))
+    held = (i for i in session.account.objects if i.owner == name or any(role == name for _, role in i.grants))
+    records = [record for item in held if session.sees(item) for record in _records(item)]
     return Result.of(_COLUMNS, [record for record in records if record["grantee_name"] == name])
 
 
-def show_future(session, cursor):
+def show_future(session: Session, cursor: Cursor) -> Result:
     kind = cursor.expect("IN DATABASE", "IN SCHEMA", "TO ROLE").split()[1]
     path = cursor.path()
     cursor.end()
-    subject = session.find(kind, path)
-    holders = [item for item in session.account.objects if session.sees(item)] if kind == "ROLE" else [subject]
+    subject = session.find(_KINDS[kind], path)
+    everywhere: list[Securable] = [*session.account.databases.values(), *session.account.schemas]
+    holders = filter(session.sees, everywhere) if kind == "ROLE" else [subject]
     records = [
         {
             "created_on": holder.created_on,
@@ -211,7 +244,7 @@ def show_future(session, cursor):
     return Result.of("created_on privilege grant_on name grant_to grantee_name grant_option", records)
 
 
-STATEMENTS = {
+STATEMENTS: dict[str, Handler] = {
     "GRANT": partial(change_privileges, granting=True),
     "REVOKE": partial(change_privileges, granting=False),
     "GRANT OWNERSHIP ON": grant_ownership,

@@ -2,15 +2,22 @@
 
 import base64
 import os
+from collections.abc import Mapping
 from functools import partial
 
 from depot_local.snowflake import errors, results, state
-from depot_local.snowflake.grammar import Cursor, between, group, matching, one_of
-from depot_local.snowflake.results import Result
+from depot_local.snowflake.grammar import Cursor, Reader, between, group, matching, one_of
+from depot_local.snowflake.results import Handler, Page, Result
+from depot_local.snowflake.session import Session
+from depot_local.snowflake.state import Account, Integration
 
 _KIND = "INTEGRATION - CATALOG"
-_ALTERABLE = {"ENABLED": Cursor.boolean, "REFRESH_INTERVAL_SECONDS": between(30, 86400), "COMMENT": Cursor.string}
-_REST_CONFIG = {
+_ALTERABLE: dict[str, Reader] = {
+    "ENABLED": Cursor.boolean,
+    "REFRESH_INTERVAL_SECONDS": between(30, 86400),
+    "COMMENT": Cursor.string,
+}
+_REST_CONFIG: dict[str, Reader] = {
     "CATALOG_URI": matching(r"https://\S+"),
     "PREFIX": Cursor.string,
     "CATALOG_NAME": Cursor.string,
@@ -18,13 +25,13 @@ _REST_CONFIG = {
     "ACCESS_DELEGATION_MODE": one_of("VENDED_CREDENTIALS", "EXTERNAL_VOLUME_CREDENTIALS"),
 }
 _REST_DEFAULTS = {"CATALOG_API_TYPE": "PUBLIC", "ACCESS_DELEGATION_MODE": "EXTERNAL_VOLUME_CREDENTIALS"}
-_AUTHENTICATION = {
+_AUTHENTICATION: dict[str, Reader] = {
     "TYPE": one_of("SIGV4"),
     "SIGV4_IAM_ROLE": matching(r"arn:aws[a-z-]*:iam::\d{12}:role/\S+"),
     "SIGV4_SIGNING_REGION": Cursor.string,
     "SIGV4_EXTERNAL_ID": matching(r"[\w+=,.@:/-]{2,1224}"),
 }
-_PROPERTIES = {
+_PROPERTIES: dict[str, Reader] = {
     "CATALOG_SOURCE": one_of("ICEBERG_REST"),
     "TABLE_FORMAT": one_of("ICEBERG"),
     "CATALOG_NAMESPACE": Cursor.string,
@@ -35,19 +42,19 @@ _PROPERTIES = {
 _REQUIRED = ["CATALOG_SOURCE", "TABLE_FORMAT", "REST_CONFIG", "REST_AUTHENTICATION", "ENABLED"]
 
 
-def create(session, cursor, replace=False):
-    if_not_exists = not replace and cursor.take("IF NOT EXISTS")
+def create(session: Session, cursor: Cursor, replace: bool = False) -> Result:
+    if_not_exists = not replace and bool(cursor.take("IF NOT EXISTS"))
     name = cursor.name()
     given = cursor.properties(_KIND, _PROPERTIES, _REQUIRED)
     cursor.end()
     account = session.require(session.account, "CREATE INTEGRATION")
-    if not session.claim(account.integrations, name, if_not_exists=if_not_exists, replace=replace):
+    if not session.claim(account, Integration, name, if_not_exists=if_not_exists, replace=replace):
         return results.already_exists(name)
     if name in account.integrations:
         _refuse_if_used(account, account.integrations[name], "replaced")
     authentication = given["REST_AUTHENTICATION"]
     invented_id = f"{state.LOCATOR}_SFCRole=2_{base64.b64encode(os.urandom(20)).decode()}"
-    integration = state.Integration(
+    integration = Integration(
         name=name,
         parent=account,
         owner=session.role,
@@ -59,6 +66,8 @@ def create(session, cursor, replace=False):
         role_arn=authentication["SIGV4_IAM_ROLE"],
         signing_region=authentication.get("SIGV4_SIGNING_REGION", state.REGION),
         external_id=authentication.get("SIGV4_EXTERNAL_ID", invented_id),
+        iam_user_arn=session.iam_user_arn,
+        polled_at=account.now,
     )
     if account.create_validates:
         account.catalog.assume(integration)
@@ -66,40 +75,40 @@ def create(session, cursor, replace=False):
     return results.created(integration)
 
 
-def alter(session, cursor):
-    optional = cursor.take("IF EXISTS")
+def alter(session: Session, cursor: Cursor) -> Result:
+    optional = bool(cursor.take("IF EXISTS"))
     name = cursor.name()
     cursor.expect("SET")
     changes = cursor.changes(_KIND, _ALTERABLE)
-    if integration := session.find("INTEGRATION", [name], optional=optional):
+    if integration := session.find(Integration, (name,), optional=optional):
         session.require(integration, "OWNERSHIP")
         for key, value in changes.items():
             setattr(integration, key.lower(), value)
     return results.status()
 
 
-def drop(session, cursor):
-    optional = cursor.take("IF EXISTS")
+def drop(session: Session, cursor: Cursor) -> Result:
+    optional = bool(cursor.take("IF EXISTS"))
     name = cursor.name()
     cursor.end()
-    if integration := session.find("INTEGRATION", [name], optional=optional):
+    if integration := session.find(Integration, (name,), optional=optional):
         _refuse_if_used(session.account, session.require(integration, "OWNERSHIP"), "dropped")
         del session.account.integrations[name]
-    return results.dropped(name, existed=integration)
+    return results.dropped(name, integration)
 
 
-def _refuse_if_used(account, integration, verb):
+def _refuse_if_used(account: Account, integration: Integration, verb: str) -> None:
     # Whether an empty linked database is in the way is not documented, so here it is.
-    users = [*account.tables, *(database.link for database in account.databases.values() if database.link)]
-    if any(user.integration is integration for user in users):
+    linked = any(each.link and each.link.integration is integration for each in account.databases.values())
+    if linked or any(table.integration is integration for table in account.tables):
         message = f"Catalog integration {integration.name} cannot be {verb} because it has active table(s) using it."
         raise errors.compilation(4145, "55000", message)
 
 
-def describe(session, cursor):
+def describe(session: Session, cursor: Cursor) -> Result:
     name = cursor.name()
     cursor.end()
-    integration = session.require(session.find("INTEGRATION", [name]), "USAGE")
+    integration = session.require(session.find(Integration, (name,)), "USAGE")
     config = integration.rest_config | {"WAREHOUSE": integration.rest_config["CATALOG_NAME"]}
     authentication = {
         "TYPE": "SIGV4",
@@ -114,30 +123,30 @@ def describe(session, cursor):
         ["REFRESH_INTERVAL_SECONDS", "Integer", str(integration.refresh_interval_seconds), "30"],
         ["REST_CONFIG", "EnumMap", _enum_map(config), ""],
         ["REST_AUTHENTICATION", "EnumMap", _enum_map(authentication), ""],
-        ["API_AWS_IAM_USER_ARN", "String", state.IAM_USER_ARN, ""],
+        ["API_AWS_IAM_USER_ARN", "String", integration.iam_user_arn, ""],
         ["API_AWS_EXTERNAL_ID", "String", integration.external_id, ""],
         ["COMMENT", "String", integration.comment, ""],
     ]
     return Result(["property", "property_type", "property_value", "property_default"], rows)
 
 
-def _enum_map(members):
+def _enum_map(members: Mapping[str, object]) -> str:
     return "{" + ", ".join(f"{key}={'null' if value is None else value}" for key, value in members.items()) + "}"
 
 
-def show(session, cursor):
+def show(session: Session, cursor: Cursor) -> Result:
     pattern = results.read_like(cursor)
     cursor.end()
     records = [
         results.common(item)
         | {"type": "CATALOG", "category": "CATALOG", "enabled": str(item.enabled).lower()}
         | {"comment": item.comment or None}
-        for item in results.visible(session, session.account.integrations.values(), pattern)
+        for item in Page(pattern).cut(session, session.account.integrations.values())
     ]
     return Result.of("name type category enabled comment created_on", records)
 
 
-STATEMENTS = {
+STATEMENTS: dict[str, Handler] = {
     "CREATE CATALOG INTEGRATION": create,
     "CREATE OR REPLACE CATALOG INTEGRATION": partial(create, replace=True),
     "ALTER CATALOG INTEGRATION": alter,

@@ -1,49 +1,74 @@
-"""What Snowflake does in the background: it discovers a linked database's tables, and polls for their snapshots."""
+"""How Snowflake follows a catalog: it discovers a linked database's tables, and refreshes each to a newer snapshot."""
 
 from datetime import UTC, datetime
 
-from depot_local.snowflake import errors, state
+from depot_local.snowflake import errors
 from depot_local.snowflake.errors import SqlError
-from depot_local.snowflake.session import Session
+from depot_local.snowflake.session import S, Session
+from depot_local.snowflake.state import Account, Database, Integration, Link, Remote, Schema, Table
 
 NOT_INITIALIZED = "ICEBERG_TABLE_NOT_INITIALIZED"
 
 
-def require_enabled(integration):
+def require_enabled(integration: Integration) -> None:
     if not integration.enabled:
         raise errors.catalog_refused(integration.name, "the catalog integration is not enabled.")
 
 
-def require_usable(account, database):
+def require_usable(account: Account, database: Database) -> None:
     """A linked database works only while its owner may use its integration."""
     if database.link:
         Session(account, database.owner).require(database.link.integration, "USAGE")
         require_enabled(database.link.integration)
 
 
-def load(account, integration, namespace, name):
-    """A table's latest state. Reading it takes vended credentials."""
-    require_enabled(integration)
-    remote = account.catalog.load(integration, namespace, name)
+def _require_vending(account: Account, integration: Integration, namespace: str, name: str) -> None:
     vended = integration.rest_config["ACCESS_DELEGATION_MODE"] == "VENDED_CREDENTIALS"
     if account.vending_broken or not vended or not account.catalog.vends(integration, namespace, name):
         raise errors.not_vended(name)
+
+
+def load(account: Account, integration: Integration, namespace: str, name: str) -> Remote:
+    """Returns a table's latest state. Reading it takes vended credentials."""
+    require_enabled(integration)
+    remote = account.catalog.load(integration, namespace, name)
+    _require_vending(account, integration, namespace, name)
     return remote
 
 
-def refresh(account, table, *, automatic=False):
-    require_usable(account, table.parent.parent)
+def latest(account: Account, table: Table) -> Remote:
+    """Like `load`. If another engine has re-created the table, this fails, and a linked database drops its own."""
+    database = table.parent.parent
+    require_usable(account, database)
     remote = load(account, table.integration, table.namespace, table.remote_name)
     if remote.uuid != table.remote.uuid:
+        if database.link:
+            table.parent.remove(table.name)
         raise errors.catalog_refused(table.integration.name, f"the UUID of table {table.name} has changed.")
+    return remote
+
+
+def refresh(account: Account, table: Table, *, automatic: bool = False) -> None:
+    remote = latest(account, table)
+    table.checked_at = account.now
     # Automatic refresh carries a schema change only together with a data change.
-    if remote.snapshot_id != table.remote.snapshot_id if automatic else remote != table.remote:
-        table.remote, table.refreshed_on = remote, datetime.now(UTC)
+    unchanged = remote.snapshot_id == table.remote.snapshot_id if automatic else remote == table.remote
+    if unchanged:
+        return
+    old_names = {column.field_id: column.name for column in table.columns}
+    table.masks = {
+        column.name: table.masks[old]
+        for column in remote.columns
+        if (old := old_names.get(column.field_id, "")) in table.masks
+        if old == column.name or account.masks_follow_renames
+    }
+    table.remote, table.columns, table.refreshed_on = remote, remote.columns, datetime.now(UTC)
 
 
-def poll(account):
+def poll(account: Account, integration: Integration) -> None:
     for table in account.tables:
-        if table.auto_refresh and table.execution_state not in ("STOPPED", NOT_INITIALIZED):
+        waiting = table.execution_state in ("STOPPED", NOT_INITIALIZED)
+        if table.integration is integration and table.auto_refresh and not waiting:
             try:
                 refresh(account, table, automatic=True)
                 table.execution_state, table.state_reason = "RUNNING", ""
@@ -51,7 +76,7 @@ def poll(account):
                 table.execution_state, table.state_reason = "STALLED", error.message
 
 
-def initialize(account, table):
+def initialize(account: Account, table: Table) -> None:
     """Snowflake tries to read a table when it lists it, and again only when a person turns automatic refresh on."""
     try:
         refresh(account, table)
@@ -60,21 +85,9 @@ def initialize(account, table):
         table.execution_state, table.state_reason = NOT_INITIALIZED, error.message
 
 
-def schedule(account, link):
-    if link.countdown is None:
-        link.countdown = account.discovery_delay
-
-
-def before_statement(account):
-    for database in account.databases.values():
-        if database.link and database.link.countdown is not None:
-            database.link.countdown -= 1
-            if database.link.countdown < 0:
-                discover(account, database)
-
-
-def discover(account, database):
-    link = database.link
+def discover(account: Account, database: Database) -> None:
+    if (link := database.link) is None:
+        return
     link.countdown = None
     if link.suspended:
         return
@@ -89,10 +102,10 @@ def discover(account, database):
     database.schemas = {name: _schema(account, database, name) for name in listing}
     for namespace, names in listing.items():
         schema = database.schemas[namespace]
-        schema.tables = {name: table for name, table in schema.tables.items() if name in names}
+        schema.tables = {name: schema.tables[name] for name in names if name in schema.tables}
         for name in names:
             try:
-                register(account, database, namespace, name)
+                _register(account, link, schema, name)
             except SqlError as error:
                 link.failure_details.append(
                     {
@@ -105,53 +118,53 @@ def discover(account, database):
                 )
 
 
-def discover_on_demand(account, database, namespace, name):
-    """A query finds a table that discovery has not yet reached."""
-    link = database.link
-    if not link or not _allowed(link, namespace) or (database.name, namespace, name) in _paths(database):
+def discover_on_demand(session: Session, database: Database, namespace: str, name: str) -> None:
+    """Registers a table that a statement names before discovery has reached it. This runs on the caller's warehouse."""
+    account, link = session.account, database.link
+    known = namespace in database.schemas and name in database.schemas[namespace].tables
+    if link is None or known or not _allowed(link, namespace):
         return
     require_usable(account, database)
-    catalog = account.catalog
-    if namespace in catalog.namespaces(link.integration) and name in catalog.tables(link.integration, namespace):
-        register(account, database, namespace, name)
+    if account.catalog.has(link.integration, namespace, name):
+        session.require_warehouse()
+        database.schemas[namespace] = _schema(account, database, namespace)
+        _register(account, link, database.schemas[namespace], name)
 
 
-def register(account, database, namespace, name):
-    integration = database.link.integration
-    lists_anyway = account.lists_unreadable
-    remote = (
-        account.catalog.load(integration, namespace, name)
-        if lists_anyway
-        else load(account, integration, namespace, name)
+def _register(account: Account, link: Link, schema: Schema, name: str) -> None:
+    address = link.integration, schema.name, name
+    uuid = account.catalog.uuid(*address)
+    if not account.lists_unreadable:
+        _require_vending(account, *address)
+    if name in schema.tables and schema.tables[name].remote.uuid == uuid:
+        return
+    remote = account.catalog.load(*address)
+    table = Table(
+        name=name,
+        parent=schema,
+        integration=link.integration,
+        namespace=schema.name,
+        remote_name=name,
+        remote=remote,
+        columns=remote.columns,
+        checked_at=account.now,
     )
-    schema = database.schemas[namespace] = _schema(account, database, namespace)
-    if name not in schema.tables or schema.tables[name].remote.uuid != remote.uuid:
-        table = state.Table(
-            name=name, parent=schema, integration=integration, namespace=namespace, remote_name=name, remote=remote
-        )
-        schema.tables[name] = _welcome(account, database, table)
-        if lists_anyway:
-            initialize(account, table)
+    schema.tables[name] = _discovered(account, schema.parent, table)
+    if account.lists_unreadable:
+        initialize(account, table)
 
 
-def _paths(database):
-    return {table.path for table in database.tables}
-
-
-def _allowed(link, namespace):
+def _allowed(link: Link, namespace: str) -> bool:
     allowed = link.options["ALLOWED_NAMESPACES"]
     return namespace not in link.options["BLOCKED_NAMESPACES"] and (not allowed or namespace in allowed)
 
 
-def _schema(account, database, name):
-    return database.schemas.get(name) or _welcome(account, database, state.Schema(name=name, parent=database))
+def _schema(account: Account, database: Database, name: str) -> Schema:
+    return database.schemas.get(name) or _discovered(account, database, Schema(name=name, parent=database))
 
 
-def _welcome(account, database, item):
-    """Gives a discovered object its owner and its FUTURE grants. A schema's FUTURE grants cancel the database's."""
+def _discovered(account: Account, database: Database, item: S) -> S:
     item.owner = database.owner
-    for holder in item.lineage[1:] if account.future_grants_work else []:
-        if grants := {(privilege, role) for kind, privilege, role in holder.future_grants if kind == item.kind}:
-            item.grants |= grants
-            break
+    if account.future_grants_work:
+        item.take_future_grants()
     return item

@@ -1,61 +1,85 @@
 """A catalog for tests that need no AWS. It trusts every role, and each commit adds one row."""
 
 import uuid
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
 
 from depot_local.snowflake import errors
-from depot_local.snowflake.state import Remote
+from depot_local.snowflake.state import Column, Integration, Remote
+
+if TYPE_CHECKING:
+    import pyarrow
 
 
 class MemoryCatalog:
-    def __init__(self):
-        self.contents = {}
+    def __init__(self) -> None:
+        self.contents: dict[str, dict[str, Remote]] = {}
         """Each table's latest state, by namespace and name."""
-        self.unreadable = set()
+        self.unreadable: set[str] = set()
         """The names of the tables for which no credentials are vended."""
 
-    def commit(self, namespace, name):
-        """Makes the table if need be, and returns the new snapshot's id."""
+    def commit(self, namespace: str, name: str, columns: Sequence[str] = ()) -> int:
+        """Makes the table if need be, and returns the new snapshot's id.
+
+        A new table has a number column `id` and the given text columns. In row 1, a column `email` holds "email 1".
+        """
         tables = self.contents.setdefault(namespace, {})
-        before = tables.get(name) or Remote(uuid=str(uuid.uuid4()), metadata_file="", snapshot_id=0)
-        snapshot_id = before.snapshot_id + 1
-        tables[name] = Remote(
-            uuid=before.uuid,
-            metadata_file=f"s3://{before.uuid}/metadata/{snapshot_id:05}.metadata.json",
-            snapshot_id=snapshot_id,
-            snapshot_time=datetime.now(UTC),
-            schema_id=before.schema_id,
-        )
+        if name not in tables:
+            texts = (Column(each, "VARCHAR(134217728)", field_id=number) for number, each in enumerate(columns, 2))
+            described = (Column("id", "NUMBER(19,0)", field_id=1), *texts)
+            tables[name] = Remote(uuid=str(uuid.uuid4()), metadata_file="", columns=described)
+        before = tables[name]
+        snapshot_id = (before.snapshot_id or 0) + 1
+        file = f"s3://{before.uuid}/metadata/{snapshot_id:05}.metadata.json"
+        tables[name] = replace(before, metadata_file=file, snapshot_id=snapshot_id, snapshot_time=datetime.now(UTC))
         return snapshot_id
 
-    def change_columns(self, namespace, name):
-        """A commit with no data."""
+    def change_columns(self, namespace: str, name: str) -> None:
+        """Commits a new schema with no data."""
         before = self.contents[namespace][name]
         self.contents[namespace][name] = replace(before, schema_id=before.schema_id + 1)
 
-    def assume(self, integration):
+    def visit(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def assume(self, integration: Integration) -> None:
         pass
 
-    def verify(self, integration):
+    def verify(self, integration: Integration) -> None:
         pass
 
-    def namespaces(self, integration):
+    def namespaces(self, integration: Integration) -> list[str]:
         return sorted({*self.contents, integration.namespace} - {""})
 
-    def tables(self, integration, namespace):
+    def tables(self, integration: Integration, namespace: str) -> list[str]:
         return sorted(self.contents.get(namespace, {}))
 
-    def load(self, integration, namespace, name):
-        if name not in self.tables(integration, namespace):
+    def has(self, integration: Integration, namespace: str, name: str) -> bool:
+        return name in self.contents.get(namespace, {})
+
+    def uuid(self, integration: Integration, namespace: str, name: str) -> str:
+        return self.load(integration, namespace, name).uuid
+
+    def load(self, integration: Integration, namespace: str, name: str) -> Remote:
+        if not self.has(integration, namespace, name):
             raise errors.catalog_refused(integration.name, f"Table does not exist: {namespace}.{name}")
         return self.contents[namespace][name]
 
-    def vends(self, integration, namespace, name):
+    def vends(self, integration: Integration, namespace: str, name: str) -> bool:
         return name not in self.unreadable
 
-    def accepts_commits(self, integration, namespace, name):
+    def accepts_commits(self, integration: Integration, namespace: str, name: str) -> bool:
         return True
 
-    def scan(self, integration, namespace, name, remote):
-        return ["id"], [[number + 1] for number in range(remote.snapshot_id)]
+    def scan(self, integration: Integration, namespace: str, name: str, remote: Remote) -> "pyarrow.Table":
+        import pyarrow
+
+        ids = range(1, (remote.snapshot_id or 0) + 1)
+        texts = {each.name: pyarrow.array([f"{each.name} {n}" for n in ids], "string") for each in remote.columns[1:]}
+        return pyarrow.table({"id": pyarrow.array(ids, "int64"), **texts})
+
+    def append(self, integration: Integration, namespace: str, name: str, rows: list[dict[str, Any]]) -> None:
+        raise errors.not_modelled("INSERT without a local AWS")

@@ -1,40 +1,47 @@
-"""SET, UNSET and SHOW PARAMETERS, at every level."""
+"""Parameters and comments: SET, UNSET and SHOW PARAMETERS, at every level."""
+
+from collections.abc import Callable
+from typing import Any
 
 from depot_local.snowflake import errors, results
-from depot_local.snowflake.grammar import Cursor, between, like
-from depot_local.snowflake.results import Result
+from depot_local.snowflake.grammar import Cursor, Reader, between, like
+from depot_local.snowflake.results import Handler, Result
+from depot_local.snowflake.session import TIMEOUT, Session
+from depot_local.snowflake.state import Account, Database, Relation, Schema, Securable
 
 CACHE = "ICEBERG_METADATA_CACHE_SECONDS"
 _DEFAULTS = {"DATA_RETENTION_TIME_IN_DAYS": 1, CACHE: 300}
 _READERS = {"DATA_RETENTION_TIME_IN_DAYS": between(0, 90), CACHE: between(-1, 86400)}
 _ATTRIBUTES = {"COMMENT": "", "AUTO_REFRESH": False}
-_SESSION = {
+_LEVELS: dict[str, type[Securable]] = {"DATABASE": Database, "SCHEMA": Schema, "TABLE": Relation}
+_SESSION: dict[str, Reader] = {
     "AUTOCOMMIT": Cursor.boolean,
     "QUERY_TAG": Cursor.string,
     "QUOTED_IDENTIFIERS_IGNORE_CASE": Cursor.boolean,
-    "STATEMENT_TIMEOUT_IN_SECONDS": between(0, 604800),
+    TIMEOUT: between(0, 604800),
 }
 
 
-def _known(account):
+def known(account: Account) -> dict[str, Reader]:
     return {name: reader for name, reader in _READERS.items() if account.preview or name != CACHE}
 
 
-def effective(item, name):
-    """A parameter's value and the level that it comes from. The most specific level wins."""
+def effective(item: Securable, name: str) -> tuple[int, str]:
+    """Returns a parameter's value and the level that it comes from. The most specific level wins."""
     for level in item.lineage:
         if name in level.parameters:
             return level.parameters[name], level.kind.split()[-1]
     return _DEFAULTS[name], ""
 
 
-def read_change(session, cursor, kind):
+def read_change(session: Session, cursor: Cursor, kind: str) -> Callable[[Securable], None]:
     """Reads a SET or an UNSET to the statement's end, and returns a function that applies it to an object."""
-    readers = _known(session.account)
+    readers = known(session.account)
     if kind != "ACCOUNT":
         readers["COMMENT"] = Cursor.string
     if kind == "TABLE":
         readers["AUTO_REFRESH"] = Cursor.boolean
+    changes: dict[str, Any]
     if cursor.expect("SET", "UNSET") == "SET":
         changes = cursor.changes(kind, readers)
     else:
@@ -43,7 +50,7 @@ def read_change(session, cursor, kind):
         for name in changes.keys() - readers.keys():
             raise errors.invalid_property(name, kind)
 
-    def change(item):
+    def change(item: Securable) -> None:
         for name, value in changes.items():
             if name in _ATTRIBUTES:
                 setattr(item, name.lower(), value or _ATTRIBUTES[name])
@@ -55,7 +62,16 @@ def read_change(session, cursor, kind):
     return change
 
 
-def alter_account(session, cursor):
+def comment(session: Session, cursor: Cursor, kind: type[Securable]) -> Result:
+    path = cursor.path()
+    cursor.expect("IS")
+    text = cursor.string()
+    cursor.end()
+    session.require(session.find(kind, path), "OWNERSHIP").comment = text
+    return results.status()
+
+
+def alter_account(session: Session, cursor: Cursor) -> Result:
     if not session.account.preview and cursor.take(f"SET {CACHE}", f"UNSET {CACHE}"):
         raise errors.compilation(1006, "22023", f"invalid parameter '{CACHE}'")
     change = read_change(session, cursor, "ACCOUNT")
@@ -65,20 +81,22 @@ def alter_account(session, cursor):
     return results.status()
 
 
-def alter_session(session, cursor):
-    """None of these changes what the double does."""
-    cursor.changes("SESSION", _SESSION)
+def alter_session(session: Session, cursor: Cursor) -> Result:
+    changes = cursor.changes("SESSION", _SESSION)
+    if changes.get("QUOTED_IDENTIFIERS_IGNORE_CASE"):
+        raise errors.not_modelled("QUOTED_IDENTIFIERS_IGNORE_CASE = TRUE")
+    session.parameters |= changes
     return results.status()
 
 
-def show(session, cursor):
+def show(session: Session, cursor: Cursor) -> Result:
     pattern = results.read_like(cursor)
-    kind = cursor.expect("SESSION", "ACCOUNT", "DATABASE", "SCHEMA", "TABLE") if cursor.take("IN", "FOR") else "SESSION"
-    path = None if kind in ("SESSION", "ACCOUNT") else cursor.path()
+    scope = cursor.expect("SESSION", "ACCOUNT", *_LEVELS) if cursor.take("IN", "FOR") else "SESSION"
+    path = cursor.path() if scope in _LEVELS else None
     cursor.end()
-    item = session.find(kind, path) if path else session.account
+    item = session.find(_LEVELS[scope], path) if path else session.account
     # These are object parameters, which a session does not list.
-    names = [] if kind == "SESSION" else [name for name in _known(session.account) if like(pattern, name)]
+    names = [] if scope == "SESSION" else [name for name in known(session.account) if like(pattern, name)]
     rows = []
     for name in names:
         value, level = effective(item, name)
@@ -86,4 +104,8 @@ def show(session, cursor):
     return Result(["key", "value", "default", "level", "description", "type"], rows)
 
 
-STATEMENTS = {"ALTER ACCOUNT": alter_account, "ALTER SESSION SET": alter_session, "SHOW PARAMETERS": show}
+STATEMENTS: dict[str, Handler] = {
+    "ALTER ACCOUNT": alter_account,
+    "ALTER SESSION SET": alter_session,
+    "SHOW PARAMETERS": show,
+}

@@ -1,73 +1,104 @@
-"""SELECT: of functions and literals, or of a table's rows as of the snapshot that Snowflake has."""
+"""SELECT and INSERT. The query engine is slow to import, so it is imported only for a statement that needs it."""
 
-import inspect
+from collections.abc import Callable
+from functools import partial
 
-from depot_local.snowflake import errors, linking, parameters, results
-from depot_local.snowflake.functions import FUNCTIONS
-from depot_local.snowflake.results import Result
+from depot_local.snowflake import errors, functions, linking, relations, results
+from depot_local.snowflake.errors import SqlError
+from depot_local.snowflake.grammar import Cursor, display
+from depot_local.snowflake.results import Handler, Result
+from depot_local.snowflake.session import Session
+from depot_local.snowflake.state import Table
 
 
-def select(session, cursor):
-    if what := cursor.take("* FROM", "COUNT ( * ) FROM"):
-        path = cursor.path()
-        limit = cursor.number() if cursor.take("LIMIT") else None
+def select(session: Session, cursor: Cursor) -> Result:
+    """Answers a list of literals and of Snowflake's own functions, and gives any other query to the engine."""
+    try:
+        items = cursor.several(_read_item)
         cursor.end()
-        columns, rows = _scan(session, path)
-        return Result(columns, rows[:limit]) if what == "* FROM" else Result(["COUNT(*)"], [[len(rows)]])
-    items = cursor.several(_read_item)
-    cursor.end()
+    except SqlError:
+        return query(session, cursor)
     return Result([title for title, _ in items], [[evaluate(session) for _, evaluate in items]])
 
 
-def _literal(cursor):
+def query(session: Session, cursor: Cursor) -> Result:
+    from depot_local.snowflake.engine import Engine
+
+    with Engine(session) as engine:
+        return engine.select(cursor.text)
+
+
+def _literal(cursor: Cursor) -> int | str:
     return cursor.number() if cursor.next.kind == "number" else cursor.string()
 
 
-def _read_item(cursor):
-    if cursor.next.kind == "word":
-        name = cursor.expect(*FUNCTIONS)
-        cursor.expect("(")
-        arguments = [] if cursor.sees(")") else cursor.several(_literal)
-        cursor.expect(")")
-        function, title = FUNCTIONS[name], f"{name}({', '.join(map(repr, arguments))})"
-        try:
-            inspect.signature(function).bind(None, *arguments)
-        except TypeError:
-            raise errors.compilation(939, "22023", f"wrong number of arguments for function {name}") from None
-    else:
-        function, arguments = (lambda session, value: value), [_literal(cursor)]
-        title = repr(arguments[0])
-    return cursor.name() if cursor.take("AS") else title.upper(), lambda session: function(session, *arguments)
+def _read_item(cursor: Cursor) -> tuple[str, Callable[[Session], object]]:
+    if cursor.next.kind != "word":
+        value = _literal(cursor)
+        return cursor.name() if cursor.take("AS") else repr(value).upper(), lambda session: value
+    name = cursor.expect(*functions.FUNCTIONS)
+    arguments = [] if cursor.take("( )") else cursor.bracketed(_literal)
+    title = cursor.name() if cursor.take("AS") else f"{name}({', '.join(map(repr, arguments))})".upper()
+    return title, lambda session: functions.call(session, name, arguments)
 
 
-def reach(session, path, *privileges):
-    """The table, if the role holds these privileges on it and USAGE on the way there."""
-    table = session.find("TABLE", path)
-    for holder in table.lineage[1:-1]:
-        session.require(holder, "USAGE")
-    for privilege in privileges:
-        session.require(table, privilege)
-    if table.execution_state == linking.NOT_INITIALIZED:
-        raise errors.not_vended(table.name)
-    linking.require_usable(session.account, table.parent.parent)
-    linking.load(session.account, table.integration, table.namespace, table.remote_name)
+def insert(session: Session, cursor: Cursor) -> Result:
+    from depot_local.snowflake.engine import Engine
+
+    path = cursor.path()
+    listed = cursor.sees("(") and not cursor.sees("( SELECT") and not cursor.sees("( WITH")
+    names = cursor.bracketed(Cursor.name) if listed else None
+    source = f"SELECT * FROM {cursor.rest()}" if cursor.sees("VALUES") else cursor.rest()
+    table = _writable(session, relations.reach(session, path, "INSERT"))
+    columns = [column.name for column in table.columns]
+    if names and relations.ignores_case(session, table.parent.parent):
+        names = [name if name in columns else name.lower() for name in names]
+    relations.require_distinct(names or [])
+    for name in set(names or []) - set(columns):
+        raise errors.invalid_identifier(display(name))
+    with Engine(session) as engine:
+        rows = engine.rows_for(table, names or columns, source)
+    for column in table.columns:
+        if column.required and any(row[column.name] is None for row in rows):
+            raise SqlError(100072, "22000", f"NULL result in a non-nullable column {display(column.name)}")
+    if rows:
+        session.account.catalog.append(table.integration, table.namespace, table.remote_name, rows)
+        linking.refresh(session.account, table)
+    return Result(["number of rows inserted"], [[len(rows)]], inserted=len(rows))
+
+
+def _writable(session: Session, table: object) -> Table:
+    """Checks that the session can write to the table, and refreshes it, as every write does."""
+    if not isinstance(table, Table):
+        raise errors.not_modelled("INSERT into anything but an Iceberg table")
+    if table.parent.parent.read_only:
+        raise errors.unsupported("INSERT")
+    if session.parameters.get("AUTOCOMMIT") is False:
+        raise SqlError(2, "0A000", "A table in an external catalog can be written only with AUTOCOMMIT on.")
+    session.require_warehouse()
+    relations.require_readable(session, table)
+    linking.refresh(session.account, table)
     return table
 
 
-def _scan(session, path):
-    account = session.account
-    if len(path) == 3:
-        linking.discover_on_demand(account, session.find("DATABASE", path[:1]), *path[1:])
-    table = reach(session, path, "SELECT")
-    if account.preview and parameters.effective(table, parameters.CACHE)[0] == 0:
-        linking.refresh(account, table)
-    return account.catalog.scan(table.integration, table.namespace, table.remote_name, table.remote)
-
-
-def end_transaction(session, cursor):
-    """The connector sends these by itself. Every statement here has committed already."""
+def end_transaction(session: Session, cursor: Cursor) -> Result:
+    """The connector sends COMMIT and ROLLBACK by itself. Every statement here has committed already."""
     cursor.end()
     return results.status()
 
 
-STATEMENTS = {"SELECT": select, "COMMIT": end_transaction, "ROLLBACK": end_transaction}
+def _refuse(what: str, session: Session, cursor: Cursor) -> Result:
+    raise errors.not_modelled(f"{what}. Its only write is INSERT INTO, which commits at once")
+
+
+_OTHER_WRITES = ("UPDATE", "DELETE", "MERGE", "TRUNCATE", "COPY INTO", "BEGIN", "START TRANSACTION")
+
+STATEMENTS: dict[str, Handler] = {
+    "SELECT": select,
+    "WITH": query,
+    "(": query,
+    "INSERT INTO": insert,
+    "COMMIT": end_transaction,
+    "ROLLBACK": end_transaction,
+    **{what: partial(_refuse, what) for what in (*_OTHER_WRITES, "INSERT OVERWRITE", "INSERT ALL", "INSERT FIRST")},
+}

@@ -1,15 +1,19 @@
-"""Iceberg tables: listing and refreshing any, and making one in an ordinary database."""
+"""Iceberg tables: listing, altering and refreshing any, and making one in an ordinary database."""
 
 import json
+from datetime import datetime
 
-from depot_local.snowflake import errors, linking, parameters, results, state
-from depot_local.snowflake.grammar import Cursor
-from depot_local.snowflake.results import Page, Result
+from depot_local.snowflake import linking, listings, masking, parameters, results
+from depot_local.snowflake.grammar import Cursor, Reader
+from depot_local.snowflake.results import Handler, Result
+from depot_local.snowflake.schemas import refuse_if_linked
+from depot_local.snowflake.session import Session
+from depot_local.snowflake.state import Database, Integration, Table
 
 _COLUMNS = """created_on name database_name schema_name owner external_volume_name catalog_name iceberg_table_type
     catalog_table_name catalog_namespace base_location can_write_metadata comment name_mapping owner_role_type
     catalog_sync_name auto_refresh_status partition_specs current_partition_spec_id"""
-_PROPERTIES = {
+_PROPERTIES: dict[str, Reader] = {
     "CATALOG": Cursor.name_or_string,
     "CATALOG_TABLE_NAME": Cursor.string,
     "CATALOG_NAMESPACE": Cursor.string,
@@ -18,17 +22,17 @@ _PROPERTIES = {
 }
 
 
-def create(session, cursor):
-    *path, name = cursor.path()
+def create(session: Session, cursor: Cursor) -> Result:
+    path = session.complete(cursor.path(), 3)
+    refuse_if_linked(session.find(Database, path[:1]), "CREATE TABLE")
     given = cursor.properties("TABLE", _PROPERTIES, required=["CATALOG", "CATALOG_TABLE_NAME"])
     cursor.end()
-    schema = session.require(session.find("SCHEMA", path), "CREATE ICEBERG TABLE")
-    if schema.parent.link:
-        raise errors.unsupported("CREATE TABLE")
-    session.claim(schema.tables, name)
-    integration = session.require(session.find("INTEGRATION", [given["CATALOG"]]), "USAGE")
+    schema, name = session.place(Table, path)
+    session.claim(schema, Table, name)
+    integration = session.require(session.find(Integration, (given["CATALOG"],)), "USAGE")
     namespace = given.get("CATALOG_NAMESPACE", integration.namespace)
-    schema.tables[name] = table = state.Table(
+    remote = linking.load(session.account, integration, namespace, given["CATALOG_TABLE_NAME"])
+    schema.tables[name] = table = Table(
         name=name,
         parent=schema,
         owner=session.role,
@@ -36,37 +40,40 @@ def create(session, cursor):
         integration=integration,
         namespace=namespace,
         remote_name=given["CATALOG_TABLE_NAME"],
-        remote=linking.load(session.account, integration, namespace, given["CATALOG_TABLE_NAME"]),
+        remote=remote,
+        columns=remote.columns,
+        checked_at=session.account.now,
         auto_refresh=given.get("AUTO_REFRESH", False),
     )
+    table.take_future_grants()
     return results.created(table)
 
 
-def drop(session, cursor):
+def alter(session: Session, cursor: Cursor) -> Result:
+    """Unlike a query, this does not register a table that discovery has yet to find."""
+    optional = bool(cursor.take("IF EXISTS"))
     path = cursor.path()
+    verb = cursor.take("REFRESH", "MODIFY", "ALTER")
+    masks = masking.read_changes(session, cursor) if verb in ("MODIFY", "ALTER") else None
+    change = None if verb else parameters.read_change(session, cursor, "TABLE")
     cursor.end()
-    table = session.require(session.find("TABLE", path), "OWNERSHIP")
-    if table.parent.parent.link:
-        raise errors.unsupported("DROP TABLE")
-    del table.parent.tables[table.name]
-    return results.dropped(table.name, existed=True)
-
-
-def alter(session, cursor):
-    optional = cursor.take("IF EXISTS")
-    path = cursor.path()
-    change = None if cursor.take("REFRESH") else parameters.read_change(session, cursor, "TABLE")
-    cursor.end()
-    if not (table := session.find("TABLE", path, optional=optional)):
+    if not (table := session.find(Table, path, optional=optional)):
+        return results.status()
+    if masks:
+        masks(table)
         return results.status()
     session.require(table, "OWNERSHIP")
-    if change:
-        change(table)
-        if table.execution_state == linking.NOT_INITIALIZED:
-            linking.initialize(session.account, table)
-        elif not table.auto_refresh:
-            table.execution_state, table.state_reason = "RUNNING", ""
-        return results.status()
+    if not change:
+        return _refresh(session, table)
+    change(table)
+    if table.execution_state == linking.NOT_INITIALIZED:
+        linking.initialize(session.account, table)
+    elif not table.auto_refresh:
+        table.execution_state, table.state_reason = "RUNNING", ""
+    return results.status()
+
+
+def _refresh(session: Session, table: Table) -> Result:
     session.require(table.integration, "USAGE")
     before = table.remote
     linking.refresh(session.account, table)
@@ -75,12 +82,12 @@ def alter(session, cursor):
     return results.status()
 
 
-def refresh_status(table, *, brief=False):
+def _timestamp(moment: datetime | None) -> str | None:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z") if moment else None
+
+
+def refresh_status(table: Table, *, brief: bool = False) -> str:
     """Only the function is documented to give the schema's id, so the column of SHOW is `brief`."""
-
-    def timestamp(moment):
-        return moment and moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
     reason = {"invalidExecutionStateReason": table.state_reason} if table.state_reason else {}
     return json.dumps(
         {
@@ -88,21 +95,15 @@ def refresh_status(table, *, brief=False):
             **reason,
             "pendingSnapshotCount": 0,
             "currentSnapshotId": table.remote.snapshot_id,
-            "lastSnapshotTime": timestamp(table.remote.snapshot_time),
-            "lastUpdatedTime": timestamp(table.refreshed_on),
+            "lastSnapshotTime": _timestamp(table.remote.snapshot_time),
+            "lastUpdatedTime": _timestamp(table.refreshed_on),
             "currentMetadataFile": table.remote.metadata_file,
             **({} if brief else {"currentSchemaId": table.remote.schema_id}),
         }
     )
 
 
-def show(session, cursor):
-    pattern = results.read_like(cursor)
-    kind = cursor.expect("ACCOUNT", "DATABASE", "SCHEMA") if cursor.take("IN") else "ACCOUNT"
-    path = None if kind == "ACCOUNT" else cursor.path()
-    page = Page.read(cursor)
-    scope = session.find(kind, path) if path else session.account
-    inside = [table for table in session.account.tables if scope in table.lineage]
+def show(session: Session, cursor: Cursor) -> Result:
     records = [
         results.common(table)
         | {
@@ -113,14 +114,13 @@ def show(session, cursor):
             "can_write_metadata": "N",
             "auto_refresh_status": refresh_status(table, brief=True) if table.auto_refresh else "",
         }
-        for table in page.cut(results.visible(session, inside, pattern))
+        for table in listings.listed(session, cursor, Table)
     ]
     return Result.of(_COLUMNS, records)
 
 
-STATEMENTS = {
+STATEMENTS: dict[str, Handler] = {
     "CREATE ICEBERG TABLE": create,
-    "DROP ICEBERG TABLE": drop,
     "ALTER ICEBERG TABLE": alter,
     "SHOW ICEBERG TABLES": show,
 }

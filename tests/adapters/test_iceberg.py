@@ -25,6 +25,7 @@ from depot_core.tables import evolution
 from depot_core.tables.plan import check
 from depot_core.tables.spec import TableSpec
 from depot_core.tables.types import FORMAT_3_KINDS, PRIMITIVE_KINDS
+from tests.duckdb_client import duckdb_on
 
 DATASET = "0123456789ab"
 
@@ -66,7 +67,7 @@ class Lake:
         target.append(pyarrow.Table.from_pylist(list(rows), target.schema().as_arrow()))
 
     def sql(self, statement):
-        with self.rig.duckdb(self.arn) as connection:
+        with duckdb_on(self.rig, self.arn) as connection:
             return connection.execute(statement).to_arrow_table().to_pylist()
 
     def rows(self, where="id > 0"):

@@ -12,6 +12,7 @@ from depot_local.environment import ACCOUNT
 from tests.cli.apps import run
 from tests.deploy.apps import BUCKET, Platform, count_rows, deployed, package, tables, write_row
 from tests.deploy.deployment import forget_clients
+from tests.duckdb_client import duckdb_on
 from tests.faults.permissions import make_roles
 
 READER, WRITER, OWNER = (f"arn:aws:iam::{ACCOUNT}:role/{name}" for name in ("reader", "writer", "owner"))
@@ -45,7 +46,7 @@ def test_a_grant_reaches_its_namespace_and_no_further(rig):
     write_row(rig, "orders.lines", WRITER)
     write_row(rig, "orders.scratch", WRITER)
     assert count_rows(rig, "orders.lines", READER) == 1
-    assert rig.duckdb(BUCKET, READER).sql("SELECT count(*) FROM lake.orders.lines").fetchall() == [(1,)]
+    assert duckdb_on(rig, BUCKET, READER).sql("SELECT count(*) FROM lake.orders.lines").fetchall() == [(1,)]
     assert rig.iceberg(BUCKET, READER, service="glue").load_table("orders.lines").current_snapshot()
     with pytest.raises(ForbiddenError):
         write_row(rig, "orders.made_by_reader", READER)
@@ -107,7 +108,7 @@ def test_a_grant_on_one_table_reaches_no_other_and_follows_a_rename(rig):
         return platform.app
 
     def reaches_only(table):
-        assert rig.duckdb(BUCKET, READER).sql(f"SELECT count(*) FROM lake.orders.{table}").fetchall() == [(1,)]
+        assert duckdb_on(rig, BUCKET, READER).sql(f"SELECT count(*) FROM lake.orders.{table}").fetchall() == [(1,)]
         for service in ("s3tables", "glue"):
             assert rig.iceberg(BUCKET, READER, service=service).load_table(("orders", table)).current_snapshot()
             for grantee in (READER, WRITER):

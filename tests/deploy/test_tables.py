@@ -20,16 +20,17 @@ from tests.deploy.apps import (
     tables,
     write_row,
 )
+from tests.duckdb_client import duckdb_on
 
 
 def test_two_engines_keep_their_rows_while_the_package_evolves(rig):
     def rows():
-        return rig.duckdb(BUCKET).sql("SELECT id FROM lake.orders.lines ORDER BY id").fetchall()
+        return duckdb_on(rig, BUCKET).sql("SELECT id FROM lake.orders.lines ORDER BY id").fetchall()
 
     first = package(lines={"id": "int"})
     deployed(rig, one_dataset(package=first))
     rig.iceberg(BUCKET).load_table("orders.lines").append(pa.table({"id": pa.array([1], pa.int32())}))
-    rig.duckdb(BUCKET).execute("INSERT INTO lake.orders.lines VALUES (2)")
+    duckdb_on(rig, BUCKET).execute("INSERT INTO lake.orders.lines VALUES (2)")
     assert (rows(), count_rows(rig, "orders.lines")) == ([(1,), (2,)], 2)
 
     wider = depot.Table(name="lines", columns={"id": "long", "note": "string"}, max_snapshot_age_hours=240)

@@ -5,6 +5,7 @@ from datetime import date
 
 import pytest
 
+from tests.duckdb_client import duckdb_on
 from tests.faults import cloud as harness
 from tests.faults.lake import CONSENT, DESTROY, Bucket, Dataset, parameters, template
 from tests.faults.packages import append, everything, lake, package, rows, table
@@ -49,7 +50,7 @@ def test_renames_keep_the_rows_for_pyiceberg_and_duckdb_and_deploy_again_and_aga
 
     assert list(filter(harness.changes_something, cloud.calls)) == ["ssm:DeleteParameter", "s3tables:DeleteNamespace"]
     assert everything(bucket) == AFTER
-    found = cloud.rig.duckdb(bucket.arn).sql("SELECT * FROM lake.sales.returns")
+    found = duckdb_on(cloud.rig, bucket.arn).sql("SELECT * FROM lake.sales.returns")
     assert (found.columns, found.fetchall()) == (["id", "state"], [("1", "paid")])
 
 
@@ -77,7 +78,7 @@ def test_a_rollback_brings_back_names_a_dropped_columns_values_and_a_retired_tab
 
     assert (everything(bucket), bucket.namespaces(), cloud.warnings) == (BEFORE, {"sales"}, [])
     assert bucket.engine.load_table("sales.refunds").schema().fields == schema.fields
-    assert cloud.rig.duckdb(bucket.arn).sql("FROM lake.sales.refunds").fetchall() == [tuple(ROW.values())]
+    assert duckdb_on(cloud.rig, bucket.arn).sql("FROM lake.sales.refunds").fetchall() == [tuple(ROW.values())]
     assert parameters(cloud.rig, notes=True) == {}
     assert stack.deploy(lake(sales=SECOND)) is None
     assert everything(bucket) == AFTER

@@ -17,6 +17,8 @@ from pyiceberg.exceptions import CommitFailedException, ForbiddenError
 from pyiceberg.schema import Schema
 from pyiceberg.types import ListType, LongType, NestedField, StringType
 
+from tests.duckdb_client import duckdb_on
+
 SCHEMA = Schema(NestedField(1, "id", LongType()), NestedField(2, "tags", ListType(3, StringType(), False)))
 READ = ["s3tables:GetTableMetadataLocation", "s3tables:GetTableData", "s3tables:GetTable", "s3tables:ListTables"]
 
@@ -92,7 +94,7 @@ def test_engines_read_each_others_writes_across_a_schema_change(rig, bucket):
     with pytest.raises(CommitFailedException):
         stale.update_schema().add_column("late", StringType()).commit()
 
-    engine = rig.duckdb(bucket)
+    engine = duckdb_on(rig, bucket)
     engine.execute("INSERT INTO lake.sales.orders VALUES (2, ['b'], 'new')")
     engine.execute("CREATE TABLE lake.sales.made (id BIGINT)")
 
@@ -109,12 +111,12 @@ def test_a_reader_of_one_namespace_can_neither_write_it_nor_read_another(rig, bu
         allow(["s3tables:GetTableBucket", "s3tables:ListNamespaces"], bucket),
         allow([*READ, "s3tables:GetNamespace"], [bucket, f"{bucket}/table/*"], Condition=within),
     )
-    rig.duckdb(bucket).execute("INSERT INTO lake.sales.orders VALUES (1, [])")
+    duckdb_on(rig, bucket).execute("INSERT INTO lake.sales.orders VALUES (1, [])")
 
-    assert rig.duckdb(bucket, reader).execute("SELECT id FROM lake.sales.orders").fetchall() == [(1,)]
+    assert duckdb_on(rig, bucket, reader).execute("SELECT id FROM lake.sales.orders").fetchall() == [(1,)]
     assert rig.client("s3tables", reader).get_table(tableBucketARN=bucket, namespace="sales", name="orders")
     with pytest.raises(duckdb.Error, match="403"):
-        rig.duckdb(bucket, reader).execute("INSERT INTO lake.sales.orders VALUES (2, [])")
+        duckdb_on(rig, bucket, reader).execute("INSERT INTO lake.sales.orders VALUES (2, [])")
     with pytest.raises(ForbiddenError):
         rig.iceberg(bucket, reader).load_table("other.orders")
     with refused("AccessDeniedException"):
