@@ -5,12 +5,21 @@ BIN := .venv/bin
 TOOLS := .venv/.installed .tools/.installed
 # It runs 80 functions at once, which would starve any test beside it.
 SCALE := tests/deploy/test_scale.py
+export PATH := $(CURDIR)/.tools/node_modules/.bin:$(PATH)
 
-.PHONY: test lint demo bench docs api-check
+.PHONY: test test-engines test-live lint demo bench docs api-check
 
 test: lint $(TOOLS)
 	$(BIN)/pytest $(SCALE)
 	$(BIN)/pytest --numprocesses 2 --dist worksteal --ignore $(SCALE)
+
+# Also needs micromamba. docs/reference/engines.md says what it installs.
+test-engines: $(TOOLS) .tools/engines/.installed
+	$(BIN)/pytest tests/engines
+
+# Uses real accounts if the DEPOT_LIVE_ variables name them: see docs/maintainers/live-check.md.
+test-live: $(TOOLS)
+	@$(BIN)/python -m tests.live $(PROBES)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -39,4 +48,11 @@ api-check: .venv/.installed
 
 .tools/.installed: Makefile
 	npm install --silent --no-package-lock --no-save --no-audit --no-fund --prefix .tools aws-cdk@$(CDK_VERSION)
+	touch $@
+
+.tools/engines/.installed: requirements-engines.txt | .venv/.installed
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D)/java --override-channels --channel conda-forge openjdk=17 trino-server=434
+	$(BIN)/uv venv --quiet --python $(BIN)/python $(@D)/python
+	$(BIN)/uv pip install --quiet --python $(@D)/python/bin/python --requirements $<
 	touch $@

@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 
-from benchmarks import large_package, plan, snowflake_calls
+from benchmarks import first_deploy, large_package, plan, snowflake_calls
 from depot_local.environment import isolated
 
 WAYS = {"with_depot": "Depot", "by_hand": "By hand", "five_resources": "Five resources", "floor": "Floor"}
@@ -49,6 +49,8 @@ def main() -> None:
     plan.main()
     print()
     large_package.main()
+    print()
+    first_deploy.main()
 
 
 if __name__ == "__main__":

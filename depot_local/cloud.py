@@ -52,9 +52,7 @@ class LocalCloud:
                 cleanup.enter_context(state.locked(self._state))
             self._rig = cleanup.enter_context(Rig(region=self._region or REGION, bootstrapped=False))
             self._snowflake = cleanup.enter_context(
-                SnowflakeDouble(
-                    self._rig, real_time=self._real_time, preview=True, discovery_delay=0, ignores_case=True
-                )
+                SnowflakeDouble(self._rig, real_time=self._real_time, discovery_delay=0, ignores_case=True)
             )
             self._welcome = Welcome(self._rig, self._snowflake, keeps_region=self._region is not None)
             cleanup.callback(self._welcome.stop)

@@ -51,6 +51,8 @@ class Welcome(ThreadingHTTPServer):
 
     def function(self, login: Mapping[str, str], properties: Any) -> None:
         policies = [policy for each in _named(properties, "MaskingPolicies") for policy in each.values()]
+        if "true" in _named(properties, "UsesMetadataCache"):
+            self._snowflake.preview = True
         names = {"user": login["USER"], "role": login["ROLE"], "warehouse": login.get("WAREHOUSE")}
         self._snowflake.welcome(
             {"identifier": login["ACCOUNT"], **names},

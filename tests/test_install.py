@@ -13,6 +13,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from uv import find_uv_bin
 
+from tests.docs.pages import DOCS, blocks, save
+
 ROOT = Path(__file__).parents[1]
 UV = find_uv_bin()
 GIT = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
@@ -21,7 +23,7 @@ CDK = f"aws-cdk-lib=={metadata.version('aws-cdk-lib')}"
 
 def run(*command, cwd, env=None):
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, encoding="utf-8")
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
@@ -77,7 +79,7 @@ def test_a_wheel_and_a_git_url_both_work_and_give_the_same_assets(tmp_path):
 
     with zipfile.ZipFile(wheel) as archive:
         names = {name for name in archive.namelist() if ".dist-info/" not in name}
-    packages = {"depot_adapters", "depot_cli", "depot_constructs", "depot_core", "depot_runtime"}
+    packages = {"depot_adapters", "depot_cli", "depot_constructs", "depot_core", "depot_local", "depot_runtime"}
     assert {name.split("/")[0] for name in names} == packages
     assert names >= {f"{package}/py.typed" for package in packages}
     assert names >= {f"depot_constructs/layers/{layer}.txt" for layer in ("iceberg", "snowflake")}
@@ -91,6 +93,11 @@ def test_a_wheel_and_a_git_url_both_work_and_give_the_same_assets(tmp_path):
         # The other commands load these only when they run, and must need nothing that only the tests install.
         project.run("python", "-c", "from depot_cli.commands import convert, doctor, import_, refresh, retired, status")
 
+    base = subprocess.run(
+        [project.bin / "depot", "local", "--", "true"], env=project.env, capture_output=True, text=True
+    )
+    assert (base.returncode, "depot-constructs[local]" in base.stderr) == (2, True)
+
     assert results[0] == results[1]
     contents = [zipfile.ZipFile(path).namelist() for path in project.folder.glob("cdk.out/asset.*.zip")]
     marks = ["depot_runtime/__init__.py", "python/pyiceberg/__init__.py", "python/snowflake/connector/__init__.py"]
@@ -99,6 +106,27 @@ def test_a_wheel_and_a_git_url_both_work_and_give_the_same_assets(tmp_path):
     built = project.built()
     assert project.synth(UV_OFFLINE="1", UV_CACHE_DIR=str(tmp_path / "empty")) == results[0]
     assert project.built() == built
+
+
+def test_the_wheel_with_its_local_extra_deploys_a_new_project_by_command_and_from_a_test(tmp_path):
+    source, shop = commit_working_tree(tmp_path / "source"), tmp_path / "shop"
+    run(UV, "build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path / "dist", cwd=source)
+    (wheel,) = (tmp_path / "dist").glob("*.whl")
+    run(UV, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
+    programs = tmp_path / "venv/bin"
+    run(UV, "pip", "install", "--python", programs / "python", f"{wheel}[local]", CDK, "pytest", cwd=tmp_path)
+    variables = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "VIRTUAL_ENV")}
+    run(programs / "depot", "init", shop, cwd=tmp_path, env=variables)
+    save(*blocks(DOCS / "reference/local.md", "python"), shop)
+
+    script = (
+        "cdk deploy >&2 && depot doctor >&2 && depot sql --csv 'SELECT * FROM dev_sales_orders.sales_orders.orders'"
+    )
+    printed = run(programs / "depot", "local", "--", "sh", "-c", script, cwd=shop, env=variables)
+
+    assert printed.split() == ["id,status,total"]
+    assert "2 passed" in run(programs / "pytest", cwd=shop, env=variables)
+    assert list(tmp_path.glob("venv/lib/*/site-packages/duckdb_extension*")) == []
 
 
 def test_the_suite_runs_the_lowest_cdk_that_is_declared():

@@ -12,7 +12,7 @@ from hypercorn.asyncio import serve
 from hypercorn.config import Config
 from ministack import app
 
-from depot_local.aws import functions, gateway, iam, resource_types, schedules, ssm, stacks, table_store
+from depot_local.aws import functions, gateway, iam, lakeformation, resource_types, schedules, ssm, stacks, table_store
 
 
 async def application(scope: Any, receive: Any, send: Any) -> None:
@@ -38,6 +38,6 @@ async def main(listener: str) -> None:
 
 
 threading.Thread(target=end_with_parent, daemon=True).start()
-for module in (functions, gateway, iam, resource_types, ssm, stacks, table_store):
+for module in (functions, gateway, iam, lakeformation, resource_types, ssm, stacks, table_store):
     module.install()
 asyncio.run(main(sys.argv[1]))

@@ -56,7 +56,7 @@ def bucket_arn(catalog_id: str) -> str:
     return arn("s3tables", f"bucket/{parts[1]}")
 
 
-def _catalog_id(bucket: str) -> str:
+def catalog_id_of(bucket: str) -> str:
     return f"{get_account_id()}:s3tablescatalog/{bucket.rsplit('/', 1)[1]}"
 
 
@@ -78,20 +78,20 @@ def shows(bucket: str, database: str) -> bool:
     if _sees_everything() or lakeformation.is_admin() or not lakeformation.registration_of(bucket):
         return True
     return bool(
-        lakeformation.held(_catalog_id(bucket), database) | lakeformation.held(_catalog_id(bucket), database, "")
+        lakeformation.held(catalog_id_of(bucket), database) | lakeformation.held(catalog_id_of(bucket), database, "")
     )
 
 
 def require(action: str, bucket: str, database: str, table: str) -> bool:
     """Checks a call to Glue's Iceberg endpoint. False leaves the data to s3tables actions, as IAM mode does."""
-    _require_action(action, _catalog_id(bucket), database, table)
+    _require_action(action, catalog_id_of(bucket), database, table)
     registration = lakeformation.registration_of(bucket)
     if not registration:
         return False
     if action not in _NEEDS or _sees_everything():
         return True
     on_table, needed = _NEEDS[action]
-    held = lakeformation.held(_catalog_id(bucket), database, table if on_table else None)
+    held = lakeformation.held(catalog_id_of(bucket), database, table if on_table else None)
     if not (shows(bucket, database) if needed is None else held & {needed, "ALL"}):
         problem = f"Insufficient Lake Formation permission(s): Required {needed or 'DESCRIBE'} on {table or database}"
         raise Refusal("AccessDeniedException", problem, 403)

@@ -38,6 +38,17 @@ _PERMISSIONS = {
 _LISTS = ("Permissions", "PermissionsWithGrantOption")
 
 
+def install() -> None:
+    store.when_a_name_is_freed.append(_forget_table)
+
+
+def _forget_table(bucket_arn: str, database: str, name: str) -> None:
+    """What AWS does after a rename is not documented. Here the grants on the table are lost, as they are at a drop."""
+    gone = {"Table": {"CatalogId": glue.catalog_id_of(bucket_arn), "DatabaseName": database, "Name": name}}
+    for key in [key for key, grant in grants.items() if grant["Resource"] == gone]:
+        del grants[key]
+
+
 def _invalid(message: str) -> Refusal:
     return Refusal("InvalidInputException", message)
 

@@ -4,7 +4,7 @@ import json
 import re
 import time
 import uuid
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 from ministack.core import iam_evaluator
@@ -20,6 +20,8 @@ Record = dict[str, Any]
 buckets = AccountRegionScopedDict()
 _deleted_at = AccountRegionScopedDict()
 _NAME_BLOCKED_SECONDS = 600
+when_a_name_is_freed: list[Callable[[str, str, str], None]] = []
+"""Each is given the bucket's ARN, the namespace and the name of a table that was renamed or deleted."""
 
 _BUCKET_NAME = re.compile(
     r"(?!xn--|sthree-|amzn-s3-demo-|aws)(?!.*(-s3alias|--ol-s3|--x-s3|--table-s3)$)[a-z0-9][a-z0-9-]{1,61}[a-z0-9]"
@@ -154,14 +156,20 @@ def create_table(
 def rename_table(bucket_arn: str, namespace_name: str, name: str, new_namespace: str, new_name: str) -> None:
     record = table(bucket_arn, namespace_name, name)
     _place_for_table(bucket_arn, new_namespace, new_name)[new_name] = record
-    del namespace(bucket_arn, namespace_name)["_tables"][name]
+    _free(bucket_arn, namespace_name, name)
     record.update(name=new_name, namespace=[new_namespace])
     touch(record)
 
 
 def delete_table(bucket_arn: str, namespace_name: str, name: str) -> None:
     s3._buckets.pop(_warehouse(table(bucket_arn, namespace_name, name)))
+    _free(bucket_arn, namespace_name, name)
+
+
+def _free(bucket_arn: str, namespace_name: str, name: str) -> None:
     del namespace(bucket_arn, namespace_name)["_tables"][name]
+    for tell in when_a_name_is_freed:
+        tell(bucket_arn, namespace_name, name)
 
 
 def _warehouse(record: Record) -> str:

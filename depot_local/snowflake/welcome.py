@@ -36,7 +36,7 @@ def executor(account: Account, key: bytes, *, identifier: str, user: str, role: 
     account.identifiers.setdefault(login.identifier(identifier), IAM_USER_ARN)
     if not _is_new(account, user, role, warehouse):
         return
-    _ensure(account, Role, role)
+    _ensure(account, Role, role).grants.add(("USAGE", "SYSADMIN"))  # So that an administrator can read what it owns.
     account.grants |= {(privilege, role) for privilege in _PRIVILEGES}
     made = _ensure(account, User, user)
     made.roles.add(role)

@@ -8,7 +8,6 @@ from decimal import Decimal
 from importlib import resources
 from types import SimpleNamespace
 
-import aws_cdk as cdk
 import duckdb
 import pytest
 
@@ -17,7 +16,7 @@ from depot_adapters.aws import ssm
 from depot_core.stored import codec, records
 from depot_local.environment import ACCOUNT
 from tests.cli.apps import HOSTILE, run, run_json
-from tests.deploy.deployment import BUCKET_ARN, account, commit, environment, forget_clients, run_examples
+from tests.deploy.deployment import BUCKET_ARN, account, commit, example_app, forget_clients, run_examples
 
 ORDERS, DATABASE, ROLE = "sales.orders", "PROD_SALES_ORDERS", "SET_UP"
 TABLE = f'{DATABASE}."sales_orders"."orders"'
@@ -57,13 +56,10 @@ def world(_running_rig):
     """The manual's dataset, and an empty one with an awkward alias."""
     rig = _running_rig
     with account(rig) as snowflake, pytest.MonkeyPatch.context() as patch:
-        app = cdk.App(outdir=str(rig.folder / "command.out"))
-        stack = cdk.Stack(app, "Data")
-        admin = depot.LakeFormationSetup(stack, "LakeFormation").admin_role
-        given = environment(stack, snowflake, lake_formation_admin=admin, user="NEW_USER", role=ROLE)
-        run_examples("reference/engines.md", {"stack": stack, **given}, deployed=False)
+        names = example_app("reference/engines.md", rig, snowflake, user="NEW_USER", role=ROLE)
+        app = names["app"]
         odd = {"name": HOSTILE, "s3tables": {"namespace_name": "odd"}}
-        depot.Dataset(stack, "Odd", environment=given["environment"], location=given["lake"], **odd)
+        depot.Dataset(names["stack"], "Odd", environment=names["environment"], location=names["lake"], **odd)
         folder, key = app.synth().directory, rig.folder / "key.pub"
         key.write_text(snowflake.public_key)
         snowflake.sql("DROP ROLE ANALYST; DROP ROLE LOADER")
@@ -140,7 +136,7 @@ def test_the_manuals_engines_read_each_others_rows_with_the_settings_that_connec
     for name in ("httpfs", "aws", "avro", "iceberg"):
         folder = resources.files(f"duckdb_extension_{name}") / "extensions" / f"v{duckdb.__version__}"
         connection.load_extension(str(folder / f"{name}.duckdb_extension"))
-    monkeypatch.setattr(duckdb, "connect", lambda: connection)
+    monkeypatch.setattr(duckdb, "connect", connection.cursor)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     for engine, suffix in {"pyiceberg": "py", "duckdb": "sql"}.items():
@@ -150,7 +146,7 @@ def test_the_manuals_engines_read_each_others_rows_with_the_settings_that_connec
     for name, value in world.rig.credentials(f"arn:aws:iam::{world.rig.account}:role/{role.physical_id}").items():
         monkeypatch.setenv(name.upper(), value)
 
-    run_examples("reference/engines.md", {}, deployed=True)
+    run_examples("reference/engines.md")
 
     rows = world.rig.iceberg(BUCKET_ARN).load_table("sales_orders.orders").scan().to_arrow().to_pylist()
     assert {(1, Decimal("9.50")), (2, Decimal("20.00"))} <= {(row["id"], row["total"]) for row in rows}

@@ -43,7 +43,7 @@ def test_an_administrator_who_pastes_the_sql_lets_depot_log_in():
         for page in sorted(PAGES, key=lambda page: page.name != "snowflake.md"):
             # A block that starts by naming its engine is a user's query, and no set-up.
             for block in (
-                each for each in blocks(page, "sql") if not re.match("-- (Athena|Snowflake|Spark)", each.text)
+                each for each in blocks(page, "sql") if not re.match("-- (Athena|Snowflake|Spark|dbt)", each.text)
             ):
                 snowflake.sql(re.sub("<[^>]+>", lambda blank: blanks[blank[0]], block.text))
 
