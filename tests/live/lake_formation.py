@@ -109,7 +109,7 @@ class LakeFormation:
             "Description": self.lab.prefix,
             "FederatedCatalog": federation(self.rights.buckets),
             FULL_ACCESS: str(full_access),
-            **dict.fromkeys(DEFAULT_PERMISSIONS, list(defaults)),
+            **{key: list(defaults) for key in DEFAULT_PERMISSIONS},
         }
         if self.catalog():
             glue.update_catalog(CatalogId=GLUE_CATALOG, CatalogInput=given)
