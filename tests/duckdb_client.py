@@ -2,6 +2,8 @@
 
 from importlib import resources
 
+from duckdb import __version__, connect
+
 from depot_local.environment import REGION
 
 
@@ -9,21 +11,19 @@ def _quoted(text):
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def with_extensions(folder):
+    """They are loaded from their packages, since DuckDB would otherwise download them."""
+    folders = dict.fromkeys(("extension_directory", "secret_directory"), str(folder))
+    connection = connect(config={"autoinstall_known_extensions": False, **folders})
+    for name in ("httpfs", "aws", "avro", "iceberg"):
+        extensions = resources.files(f"duckdb_extension_{name}") / "extensions" / f"v{__version__}"
+        connection.load_extension(str(extensions / f"{name}.duckdb_extension"))
+    return connection
+
+
 def duckdb_on(rig, bucket_arn, role=None):
     """The bucket's tables are lake.<namespace>.<table>."""
-    import duckdb
-
-    url, credentials, folder = rig.url, rig.credentials(role), rig.folder
-    connection = duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "extension_directory": str(folder / "duckdb"),
-            "secret_directory": str(folder / "duckdb"),
-        }
-    )
-    for name in ("httpfs", "avro", "iceberg"):
-        extensions = resources.files(f"duckdb_extension_{name}") / "extensions" / f"v{duckdb.__version__}"
-        connection.execute(f"LOAD {_quoted(extensions / f'{name}.duckdb_extension')}")
+    url, credentials, connection = rig.url, rig.credentials(role), with_extensions(rig.folder / "duckdb")
     connection.execute(
         f"""CREATE SECRET aws (
             TYPE s3, REGION {_quoted(REGION)}, ENDPOINT {_quoted(url.removeprefix("http://"))},

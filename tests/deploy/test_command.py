@@ -5,7 +5,7 @@ import re
 from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
-from importlib import resources
+from functools import partial
 from types import SimpleNamespace
 
 import duckdb
@@ -17,6 +17,7 @@ from depot_core.stored import codec, records
 from depot_local.environment import ACCOUNT
 from tests.cli.apps import HOSTILE, run, run_json
 from tests.deploy.deployment import BUCKET_ARN, account, commit, example_app, forget_clients, run_examples
+from tests.duckdb_client import with_extensions
 
 ORDERS, DATABASE, ROLE = "sales.orders", "PROD_SALES_ORDERS", "SET_UP"
 TABLE = f'{DATABASE}."sales_orders"."orders"'
@@ -130,13 +131,7 @@ def test_refresh_goes_in_batches_and_reports_each_table_that_it_could_not_do(wor
 
 
 def test_the_manuals_engines_read_each_others_rows_with_the_settings_that_connect_prints(world, tmp_path, monkeypatch):
-    # Loaded from their packages, since DuckDB would otherwise download them.
-    folders = dict.fromkeys(("extension_directory", "secret_directory"), str(tmp_path))
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False, **folders})
-    for name in ("httpfs", "aws", "avro", "iceberg"):
-        folder = resources.files(f"duckdb_extension_{name}") / "extensions" / f"v{duckdb.__version__}"
-        connection.load_extension(str(folder / f"{name}.duckdb_extension"))
-    monkeypatch.setattr(duckdb, "connect", connection.cursor)
+    monkeypatch.setattr(duckdb, "connect", partial(with_extensions, tmp_path))
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     for engine, suffix in {"pyiceberg": "py", "duckdb": "sql"}.items():

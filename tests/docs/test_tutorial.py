@@ -1,5 +1,9 @@
-"""The tutorial works as it is written, on `depot local`."""
+"""The tutorial and some how-to pages work as they are written, on `depot local`."""
 
+import pytest
+from click.testing import CliRunner
+
+from depot_cli.main import main
 from tests.docs.pages import DOCS, ROOT, blocks
 from tests.docs.reader import follow, session
 
@@ -22,3 +26,12 @@ def test_the_readme_shows_only_output_that_the_tutorial_gets():
 
     assert "depot plan" in dict(readme)
     assert readme <= tutorial
+
+
+@pytest.mark.parametrize("page", ["check-pull-requests"])
+def test_a_how_to_page_works_in_a_new_project(page, tmp_path):
+    assert CliRunner().invoke(main, ["init", str(tmp_path)]).exit_code == 0
+
+    surprises = follow(DOCS / f"how-to/{page}.md", tmp_path)
+
+    assert not surprises, surprises
