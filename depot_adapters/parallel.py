@@ -1,5 +1,6 @@
 """Makes one call for each of many things, several at a time."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -28,3 +29,8 @@ def each(call: Callable[[T], R], items: Iterable[T], *, reserve: float = 0) -> I
 
     with ThreadPoolExecutor(THREADS) as pool:
         yield from filter(None, pool.map(attempt, items))
+
+
+def all_of(call: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R | Exception]]:
+    """As `each`, but it leaves no item out, even after the deadline."""
+    return each(call, items, reserve=-math.inf)

@@ -94,6 +94,7 @@ class _Index:
         grantees, setup = list(self._grantees(stack, identity)), None
         if near := [each[1:] for each in self._setups if _near(each[0], stack)]:
             setup, versions[Resource.SETUP, ""] = near[0]
+        metadata = template.resources[logical_id].get("Metadata", {})
         days = [days for other, days in self.buckets.get(identity.bucket, ()) if _near(other, stack)]
         return Declared(
             stack=stack,
@@ -112,6 +113,7 @@ class _Index:
             migrates=setup.migrate_from_iam_mode if setup else None,
             storage=_storage(template, logical_id, identity, days),
             condition=template.condition(logical_id),
+            queries=(integration and integration.queries) or tuple(metadata.get(properties.QUERIES_METADATA, ())),
             versions=versions,
         )
 

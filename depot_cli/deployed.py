@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -77,9 +77,16 @@ def choose(found: dict[str, Record | DepotError], alias: str | None) -> list[Rec
     return records if alias is None else choice.matching(records, alias, where())
 
 
-def transact(record: Record, actions: Sequence[dict[str, str]]) -> list[dict[str, Any]]:
-    """Sends a transaction request, and gives its results."""
-    dataset, function = record.declaration.dataset, record.declaration.transaction_function
+def only(alias: str, environment: str | None) -> Record:
+    records = choose(scan(environment), alias)
+    return choice.one(records, alias, where(), lambda r: f"--environment {r.declaration.dataset.environment}")
+
+
+def transact(
+    record: Record, actions: Sequence[Mapping[str, object]], function: str | None = None
+) -> list[dict[str, Any]]:
+    """Sends a request, by default to the transaction function, and gives its results."""
+    dataset, function = record.declaration.dataset, function or record.declaration.transaction_function
     if function is None:
         raise DepotError(dataset.label, "it is not in Snowflake", fix="give its Environment a SnowflakeExecutor")
     request = {"version": requests.VERSION, "dataset": dataset.alias, "actions": actions}

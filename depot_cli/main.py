@@ -16,6 +16,7 @@ _SUMMARIES = {
     "local": "Run a command, or your shell, against a local AWS and Snowflake.",
     "ls": "List the datasets that the app declares.",
     "plan": "Show what a deploy would do, and what has drifted.",
+    "query": "Read the rows of one of a dataset's queries.",
     "refresh": "Make Snowflake read the latest commit of a table, or of all.",
     "retired": "List retired tables, and how to delete each.",
     "snowflake-setup": "Print the SQL that a Snowflake administrator runs once.",

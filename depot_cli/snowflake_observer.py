@@ -72,11 +72,17 @@ def _subject(dataset: Declared, old: Declared | None) -> Subject:
     """Asks for all that either side names, since drift is measured from the deployed side."""
     first, *others = (each.settings for each in _integrations(dataset, old))
     for other in others:
-        cache = other.metadata_cache_seconds if first.metadata_cache_seconds is None else first.metadata_cache_seconds
+        cached = other if first.metadata_cache_seconds is None else first
+        limited = [*(first.limited_readers or {}).items(), *(other.limited_readers or {}).items()]
+        masks = [*(other.masking_policies or {}).items(), *(first.masking_policies or {}).items()]
         first = replace(
             first,
             reader_roles=(*first.reader_roles, *other.reader_roles, *other.writer_roles),
-            metadata_cache_seconds=cache,
+            metadata_cache_seconds=cached.metadata_cache_seconds,
+            cache_on_schema=cached.cache_on_schema,
+            limited_readers={role: tuple(t for r, each in limited if r == role for t in each) for role, _ in limited}
+            or None,
+            masking_policies=dict(sorted(masks, key=lambda mask: bool(mask[1]))) or None,
             table_cache_seconds=other.table_cache_seconds | first.table_cache_seconds,
         )
     return Subject(dataset=dataset.identity, settings=first)
@@ -87,7 +93,7 @@ def _integrations(*sides: Declared | None) -> list[IntegrationProperties]:
 
 
 def _roles(side: Declared | None) -> set[str]:
-    return {role for each in _integrations(side) for role in (*each.settings.reader_roles, *each.settings.writer_roles)}
+    return {role for each in _integrations(side) for role in each.settings.roles}
 
 
 def _take(sight: Sight, seen: Observed, dataset: Declared, old: Declared | None, answer: Answer) -> None:

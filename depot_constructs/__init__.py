@@ -7,7 +7,7 @@ from depot_constructs.environment.construct import Environment
 from depot_constructs.environment.executor import SnowflakeAuth, SnowflakeExecutor
 from depot_constructs.locations.glue_catalog import GlueCatalog
 from depot_constructs.locations.s3tables import S3TablesLocation, StorageClass
-from depot_constructs.packages.package import Package, Table
+from depot_constructs.packages.package import Package, Query, Table
 from depot_constructs.snowflake.config import SnowflakeConfig
 from depot_constructs.snowflake.integration import DatasetSnowflake
 from depot_core.errors import DepotError
@@ -24,6 +24,7 @@ __all__ = [
     "NamespaceManagement",
     "Package",
     "PreflightCheck",
+    "Query",
     "S3TablesConfig",
     "S3TablesLocation",
     "SnowflakeAuth",

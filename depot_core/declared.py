@@ -86,6 +86,8 @@ class Declared:
     storage: Storage = field(default_factory=Storage)
     condition: str | None = None
     """A digest of a CloudFormation condition that decides whether it exists, if only a deploy can evaluate that."""
+    queries: tuple[str, ...] = ()
+    """Each is a `StoredQuery` as JSON, whether or not Snowflake has it."""
     versions: dict[tuple[Resource, str], str] = field(default_factory=dict)
     """The properties of each custom resource as text. CloudFormation sends an event only when they change."""
 

@@ -9,10 +9,19 @@ from depot_core.access import grants
 from depot_core.access.lake_setup import Migrate
 from depot_core.declared import Declared, Deployment, Stack
 from depot_core.planned import Planned
-from depot_core.snowflake import model
-from depot_core.steps import Risk
+from depot_core.snowflake import model, views
+from depot_core.steps import UNKNOWN, Risk
+from depot_core.stored import codec
 from depot_core.stored.lock import Entry, Lock, LockedTable, Loss, Settings
-from depot_core.stored.properties import ALL_TABLES, RELEASE, Access, Declaration, Identity, TablesProperties
+from depot_core.stored.properties import (
+    ALL_TABLES,
+    RELEASE,
+    Access,
+    Declaration,
+    Identity,
+    StoredQuery,
+    TablesProperties,
+)
 from depot_core.tables.maintenance import Maintenance
 from depot_core.tables.spec import TableSpec
 
@@ -150,6 +159,7 @@ def _settings(dataset: Declared) -> Settings:
         migrates=dataset.migrates,
         storage=dataset.storage,
         condition=dataset.condition,
+        queries=tuple(sorted(views.declared(dataset.integration))) or None if dataset.integration else None,
     )
 
 
@@ -196,12 +206,14 @@ def _declared(entry: Entry, stack: Stack, same: Declared | None) -> Declared:
         hand_over=entry.hand_over,
     )
     tables = (replace(spec, maintenance=settings.retention.get(spec.name, Maintenance())) for spec in specs(entry))
+    queries = tuple(codec.dumps(StoredQuery(name=name, sql=UNKNOWN)) for name in settings.queries or ())
+    integration = model.recorded(declaration, settings.snowflake) if settings.snowflake else None
     return Declared(
         stack=stack,
         properties=TablesProperties(
             declaration=declaration, tables=tuple(spec.to_json() for spec in tables), retired=entry.retired
         ),
-        integration=model.recorded(declaration, settings.snowflake) if settings.snowflake else None,
+        integration=integration and replace(integration, queries=queries or None),
         grantees=_grantees(settings.grantees, settings.table_grantees),
         lake_grantees=_grantees(settings.lake_grantees or {}, settings.lake_table_grantees),
         migrates=settings.migrates,

@@ -56,6 +56,10 @@ def default_database(environment: str, namespace: str) -> str:
     return f"{environment}_{namespace}".replace("-", "_").upper()
 
 
+def queries_database(database: str) -> str:
+    return f"{database}_QUERIES"
+
+
 def integration_name(environment: str, namespace: str, account: str, region: str, dataset: str) -> str:
     """`dataset` is the dataset's id. Upper case, so that every reading of Snowflake's case rules agrees."""
     readable = default_database(environment, namespace)[:200]

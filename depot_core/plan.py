@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from depot_core import plan_access, storage, tags
+from depot_core import plan_access, plan_masks, storage, tags
 from depot_core.access import lake_setup
 from depot_core.access.iam import LacksRights
 from depot_core.declared import Declared, Deployment, Resource, Stack
@@ -20,6 +20,7 @@ from depot_core.ownership.plan import Ownership
 from depot_core.planned import Planned, changed, is_taken
 from depot_core.snowflake import plan as snowflake
 from depot_core.snowflake import preflight
+from depot_core.snowflake.masks import Suspect
 from depot_core.snowflake.steps import ChangeAccount, DropDatabase, RenameDatabase
 from depot_core.steps import UNKNOWN, Refusal, Step
 from depot_core.stored.records import Pin, Record, StackId
@@ -28,6 +29,9 @@ from depot_core.tables import renames
 from depot_core.tables.moves import Found, Move
 from depot_core.tables.steps import CreateTable, KeepWiderColumn, LooksMoved
 
+_FOR_PEOPLE = (LacksRights, preflight.AccountCache, Suspect)
+"""No deploy takes these steps, and a plan shows them all the same."""
+
 
 def plan(desired: Deployment, previous: Deployment, world: World) -> list[Planned]:
     """What a deploy does or refuses, and the drift that it leaves. A step that drops tables comes first."""
@@ -35,7 +39,7 @@ def plan(desired: Deployment, previous: Deployment, world: World) -> list[Planne
     before, planned = {old.key: old for old in previous.datasets}, []
     for each in _Planner(desired, previous, world).steps():
         is_drift = _name(each) in drifted
-        if (taken := is_taken(each, before.get(each.dataset.key))) or is_drift or isinstance(each.step, LacksRights):
+        if (taken := is_taken(each, before.get(each.dataset.key))) or is_drift or isinstance(each.step, _FOR_PEOPLE):
             planned.append(replace(each, drift=is_drift, taken=taken))
     return sorted(planned, key=lambda each: not each.drops_tables)
 
@@ -168,6 +172,8 @@ class _Planner:
             checks: list[Step] = [*throwaways]
             if new.preflight and seen.snowflake_account:
                 checks += preflight.check_account(new.preflight, have.role, seen.snowflake_account)
+                cache = preflight.compare_cache(new.preflight, seen.snowflake_account)
+                yield from (Planned(new, Resource.NOBODY, step) for step in cache)
             yield from (Planned(new, Resource.PREFLIGHT, step) for step in checks)
         swept = {step.name for step in throwaways}
         have = replace(have, listing=tuple(listed for listed in have.listing if listed.name not in swept))
@@ -176,11 +182,18 @@ class _Planner:
         gone = [table for table in want.tables if table not in seen.tables]
         coming = want.tables if changed(new, old, Resource.INTEGRATION) else gone
         generation = marker.generation if marker else 0
+        have = plan_masks.following_renames(new, have)
+        if new.declaration.query_function and not want.queries:  # Its template could not be read.
+            have = replace(have, views=None)
         converged = snowflake.converge(
             stack, want, have, generation=generation, previous=was, coming=coming, creating=was is None
         )
         yield from (Planned(new, Resource.INTEGRATION, step) for step in converged.steps)
         if not any(isinstance(step, Refusal) for step in converged.drops):
+            taken = snowflake.take(stack, want, have, creating=was is None)[1]
+            for step in plan_masks.steps(new, was, taken, frozenset(coming)):
+                if step not in converged.database:
+                    yield Planned(new, Resource.NOBODY if isinstance(step, Suspect) else Resource.INTEGRATION, step)
             yield from plan_access.of_snowflake(new, old, seen)
 
 
@@ -203,7 +216,7 @@ def _with_waiting_names(planned: list[Planned]) -> list[Planned]:
     waiting, freed, found = dict[tuple[Stack, str], str](), set[tuple[Stack, str]](), []
     for each in planned:
         step = each.step
-        if isinstance(step, RenameDatabase | DropDatabase):
+        if isinstance(step, RenameDatabase | DropDatabase) and each.said.link == "database":
             name = (each.dataset.stack, step.name)
             if not (isinstance(step, RenameDatabase) and step.makes_way):
                 freed |= {name} if isinstance(step, RenameDatabase) else set()

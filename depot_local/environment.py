@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 
 ACCOUNT = "123456789012"
+SNOWFLAKE_USER_ARN = "arn:aws:iam::444455556666:user/abcd1000-s"
 REGION = "us-east-1"
 
 _CALLERS_PREFIXES = ("AWS_", "CDK_DEFAULT_", "CDK_PROFILE", "PYICEBERG_", "SNOWFLAKE_")

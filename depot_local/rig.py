@@ -20,6 +20,7 @@ Functions run with the host's packages in place of their layers. Services' patch
 
 import contextlib
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -123,6 +124,11 @@ class Rig:
             self._clients.clear()
 
     def save(self, path: Path) -> None:
+        if self._server.command("is_deploying")["deploying"]:
+            notice = (
+                "A deploy is still running. The accounts are saved when it has ended or rolled back, so please wait."
+            )
+            logging.getLogger(__name__).info(notice)
         self._server.command("save", path=str(path))
 
     def load(self, path: Path) -> None:

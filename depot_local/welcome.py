@@ -17,7 +17,7 @@ from depot_local.snowflake import SnowflakeDouble
 from depot_local.snowflake.grammar import parse_name
 
 _log = logging.getLogger(__name__)
-_ROLE_KEYS = ("Roles", "ReaderRoles", "WriterRoles", "LimitedReaders")
+_ROLE_KEYS = ("Roles", "ReaderRoles", "WriterRoles", "LimitedReaders", "QueryReaders")
 
 
 class Welcome(ThreadingHTTPServer):
@@ -50,8 +50,8 @@ class Welcome(ThreadingHTTPServer):
             self._rig.move_to(account, self._rig.region if self._keeps_region else region)
 
     def function(self, login: Mapping[str, str], properties: Any) -> None:
-        policies = [policy for each in _named(properties, "MaskingPolicies") for policy in each.values()]
-        if "true" in _named(properties, "UsesMetadataCache"):
+        policies = [policy for each in _named(properties, "MaskingPolicies") for policy in each.values() if policy]
+        if "true" in _named(properties, "UsesMetadataCache") or any(_named(properties, "AccountCacheSeconds")):
             self._snowflake.preview = True
         names = {"user": login["USER"], "role": login["ROLE"], "warehouse": login.get("WAREHOUSE")}
         self._snowflake.welcome(

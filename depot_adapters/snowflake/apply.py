@@ -8,7 +8,7 @@ from depot_adapters.log import log, log_step
 from depot_adapters.snowflake import read, verify
 from depot_adapters.snowflake.session import Session, StatementFailed
 from depot_core.errors import Code, DepotError
-from depot_core.snowflake import refusals
+from depot_core.snowflake import masks, named, refusals, views
 from depot_core.snowflake.freshness import RefreshTable, RestartRefresh
 from depot_core.snowflake.model import own_databases
 from depot_core.snowflake.shares import GrantRole, RevokeRole, SetParameter
@@ -52,9 +52,15 @@ class Applier:
                     self._create_database(step)
                 case RenameDatabase():
                     self._rename(step)
-                case GrantRole():
+                case GrantRole() | named.Grant():
                     self._grant(step)
-                case RevokeRole():
+                case masks.SetMask():
+                    self._mask(step)
+                case views.CreateDatabase():
+                    self._create_for_queries(step)
+                case views.PutView():
+                    self._put_view(step)
+                case RevokeRole() | named.Revoke():
                     self._revoke(step)
                 case SetParameter():
                     self._set_parameter(step)
@@ -113,32 +119,51 @@ class Applier:
     def _rename(self, step: RenameDatabase) -> None:
         self._run(step.statements, lambda error: error.exists and self._hidden(step.to))
 
-    def _grant(self, step: GrantRole) -> None:
+    def _create_for_queries(self, step: views.CreateDatabase) -> None:
+        if self._create(step.name, *step.statements):
+            return
+        if not any(
+            each.marker and each.marker.owner == step.marker.owner for each in read.databases(self.session, step.name)
+        ):
+            raise refusals.hidden_for_queries(self.dataset, self.session.login.role, step.name)
+
+    def _put_view(self, step: views.PutView) -> None:
+        def meaning(error: StatementFailed) -> object:
+            return not error.needs_warehouse and views.rejected(self.dataset, step.name, error.message)
+
+        self._run(step.statements, meaning)
+
+    def _mask(self, step: masks.SetMask) -> None:
+        role = self.session.login.role
+        self._run(step.statements, lambda e: step.after and masks.cannot_apply(self.dataset, step, role, e.message))
+
+    def _grant(self, step: GrantRole | named.Grant) -> None:
         try:
-            self._grant_all(step)
+            if isinstance(step, GrantRole):
+                self._grant_future(step)
+            grant_to(self.session, step.role, step.statements)
         except DepotError as error:
             if not (step.if_exists and error.problem == refusals.no_such_role(step.role).problem):
                 raise
 
-    def _grant_all(self, step: GrantRole) -> None:
+    def _grant_future(self, step: GrantRole) -> None:
         try:
             grant_to(self.session, step.role, step.future_statements if self.future_grants else [])
         except StatementFailed as error:
             if not error.denied:
                 raise
-        grant_to(self.session, step.role, step.statements)
 
-    def _revoke(self, step: RevokeRole) -> None:
+    def _revoke(self, step: RevokeRole | named.Revoke) -> None:
         for statement in step.statements:
             try:
                 self.session.query(statement)
             except StatementFailed as error:
-                if error.denied and statement in step.future_statements:
+                if error.denied and " ON FUTURE " in statement:
                     role = self.session.login.role
                     fix = f"give role {role} MANAGE GRANTS again, or as SECURITYADMIN run {statement}"
                     problem = f"role {role} cannot revoke a FUTURE grant"
                     raise DepotError("Snowflake", problem, fix=fix, code=Code.DENIED) from error
-                if not error.missing:  # A role that is gone holds nothing.
+                if not error.missing:  # A role or a table that is gone has no grants.
                     raise
 
     def _set_parameter(self, step: SetParameter) -> None:

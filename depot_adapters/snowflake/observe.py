@@ -3,12 +3,25 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
+from depot_adapters import parallel
 from depot_adapters.aws import cloudformation
 from depot_adapters.snowflake import read
 from depot_adapters.snowflake.session import Session, StatementFailed
-from depot_core.snowflake import found, model, settings, shares, sql
-from depot_core.snowflake.model import WHOLE_DATABASE, Account, Actual, Database, Grant, Listed, Offer, Shares
+from depot_core.snowflake import found, masks, model, settings, shares, sql, views
+from depot_core.snowflake.model import (
+    WHOLE_DATABASE,
+    WHOLE_SCHEMA,
+    Account,
+    Actual,
+    Database,
+    Grant,
+    Listed,
+    Offer,
+    Shares,
+    Views,
+)
 from depot_core.stored.marker import Marker, Owner, owned_by
 from depot_core.stored.properties import Identity, SnowflakeSettings
 from depot_core.stored.records import StackId
@@ -94,24 +107,79 @@ def unowned(session: Session, integration: str, held: Sequence[Grant] | None, ow
 def sharing(
     session: Session, database: Database, namespace: str, wishes: SnowflakeSettings, *, with_grants: bool = False
 ) -> Shares:
-    """Of grants and caches, only what the dataset asks for, or what the marker notes, is read."""
-    cached, noted = {*model.wanted_caches(wishes), *model.noted_caches(database.marker)}, shares.noted(database.marker)
-    with_grants = with_grants and bool(wishes.reader_roles or wishes.writer_roles)
+    """Of grants, masks and caches, only what the dataset asks for, or what the marker notes, is read."""
+    have, want = database.marker, database.marker.noting(wishes)
+    cached, noted = {*model.wanted_caches(wishes), *model.noted_caches(have)}, shares.noted(have)
     tables = tuple(sorted(read.tables(session, database.name, namespace)))
-    caches = {}
-    for table in sorted(cached & {WHOLE_DATABASE, *tables}):
-        kind, *name = ("TABLE", database.name, namespace, table) if table else ("DATABASE", database.name)
-        if (cache := read.cache_seconds(session, kind, *name)) and cache[1] == kind:
+    caches, levels = {}, {WHOLE_DATABASE: ("DATABASE",), WHOLE_SCHEMA: ("SCHEMA", namespace)}
+    for table in sorted(cached & {WHOLE_DATABASE, *[WHOLE_SCHEMA] * bool(tables), *tables}):
+        kind, *name = levels.get(table, ("TABLE", namespace, table))
+        if (cache := read.cache_seconds(session, kind, database.name, *name)) and cache[1] == kind:
             caches[table] = cache[0]
-    loses = noted != shares.noted(database.marker.noting(wishes)) and noted
-    return Shares(
+    may_lose = want.masks or (noted and noted != shares.noted(want))
+    future = read.future_grants(session, database.name) if may_lose else []
+    held = Shares(
         tables=tables,
         caches=caches,
-        held=_held(session, database.name, namespace, tables[:DETAILED_TABLES]) if with_grants else None,
-        future_roles=tuple(sorted({grant.role for grant in read.future_grants(session, database.name)}))
-        if loses
-        else (),
+        future_roles=tuple(sorted({grant.role for grant in future})),
+        future_readers=future_readers(future),
     )
+    lent = have.lender if have.lender and have.lender.masks else None
+    # Returning the database to a stack that masks it takes a look at every table.
+    looked_at = tables if lent and not wishes.roles else {*masks.by_table(have.masks), *masks.by_table(want.masks)}
+    held = with_columns(session, database, namespace, held, looked_at)
+    if not (with_grants and wishes.roles):
+        return held
+    named = {*held.columns, *(table for each in (want.limited_readers or {}).values() for table in each)}
+    chosen = sorted(tables, key=lambda table: table not in named)[:DETAILED_TABLES]
+    held = replace(held, held=_held(session, database.name, namespace, chosen))
+    unknown = masks.ungranted(want, held) - held.columns.keys() if want.masks else ()
+    return with_columns(session, database, namespace, held, unknown)
+
+
+def table_by_table(session: Session, database: Database, namespace: str, former: masks.Masks) -> Shares:
+    """What `masks` needs in order to follow the database's marker. It takes a statement for each table."""
+    marker, tables = database.marker, tuple(sorted(read.tables(session, database.name, namespace)))
+    granted = sorted({table for each in masks.audience(marker, set(tables)).values() for table in each})
+    held = Shares(tables=tables, held=_held(session, database.name, namespace, granted))
+    wanted = {*masks.by_table(former), *masks.by_table(marker.masks)}
+    return with_columns(
+        session, database, namespace, held, wanted | (masks.ungranted(marker, held) if marker.masks else set())
+    )
+
+
+def with_columns(session: Session, database: Database, namespace: str, held: Shares, tables: Collection[str]) -> Shares:
+    """Reads these tables' columns anew. One that cannot be described is left out, unless it is known to need a mask."""
+    columns, masked = dict(held.columns), masks.by_table(database.marker.masks)
+    present = sorted(set(tables).intersection(held.tables))
+    for table, rows in parallel.all_of(partial(read.columns, session, database.name, namespace), present):
+        columns.pop(table, None)
+        if isinstance(rows, Exception):
+            if table in masked or not isinstance(rows, StatementFailed):
+                raise rows
+        elif rows:
+            columns[table] = {name: row.get("policy name") or "" for name, row in rows.items()}
+    return replace(held, columns=columns)
+
+
+def future_readers(grants: Iterable[Grant]) -> tuple[str, ...]:
+    return tuple(sorted({grant.role for grant in grants if grant.on == "ICEBERG TABLE"}))
+
+
+def queries(session: Session, listed: Listed | None, namespace: str) -> Views | None:
+    """`listed` is what `views.find` gives."""
+    if listed is None or listed.marker is None:
+        return None
+    digests = read.views(session, listed.name, namespace)
+    own = [name for name, digest in digests.items() if digest]
+    held = _held(session, listed.name, namespace, own, kind="VIEW", with_schema=True)
+    return Views(name=listed.name, marker=listed.marker, digests=digests, held=held)
+
+
+def with_queries(session: Session, stack: StackId, dataset: Identity, have: Actual, *linked: str | None) -> Actual:
+    """`linked` are the other names that the linked database had, or is to have."""
+    listed = views.find(stack, dataset, have.listing, [have.database.name if have.database else None, *linked])
+    return replace(have, views=queries(session, listed, dataset.namespace))
 
 
 def account(session: Session, privileges: Collection[str], *, cache: bool) -> Account:
@@ -122,19 +190,31 @@ def account(session: Session, privileges: Collection[str], *, cache: bool) -> Ac
             held.add(grant.privilege)
         if held >= set(privileges):
             break
+    found = read.cache_seconds(session, "ACCOUNT") if cache else None
     return Account(
-        privileges=tuple(sorted(held)), has_cache=cache and read.cache_seconds(session, "ACCOUNT") is not None
+        privileges=tuple(sorted(held)),
+        has_cache=found is not None,
+        cache_seconds=found[0] if found and found[1] == "ACCOUNT" else None,
     )
 
 
 def _held(
-    session: Session, database: str, namespace: str, tables: Sequence[str], *, with_schema: bool = False
-) -> dict[str, dict[str, tuple[str, ...]]]:
-    paths = [("DATABASE", database), *([("SCHEMA", database, namespace)] if tables or with_schema else [])]
-    return {
-        f"{kind.split()[-1].lower()} {name[-1]}": _by_role(read.grants_on(session, kind, *name))
-        for kind, *name in [*paths, *(("ICEBERG TABLE", database, namespace, table) for table in tables)]
-    }
+    session: Session,
+    database: str,
+    namespace: str,
+    names: Sequence[str],
+    *,
+    kind: str = "ICEBERG TABLE",
+    with_schema: bool = False,
+) -> model.Held:
+    paths = [("DATABASE", database), *([("SCHEMA", database, namespace)] if names or with_schema else [])]
+    paths += [(kind, database, namespace, name) for name in names]
+    held = {}
+    for path, grants in parallel.all_of(lambda path: read.grants_on(session, *path), paths):
+        if isinstance(grants, Exception):
+            raise grants
+        held[f"{path[0].split()[-1].lower()} {path[-1]}"] = _by_role(grants)
+    return held
 
 
 def _found(

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from depot_adapters.snowflake import read
 from depot_adapters.snowflake.session import Row, Session, StatementFailed
 from depot_core.errors import shorten
-from depot_core.snowflake import statements
+from depot_core.snowflake import found, shares, statements
 from depot_core.snowflake.freshness import AutoRefresh, RestartRefresh
-from depot_core.snowflake.model import Actual
+from depot_core.snowflake.model import Actual, Database, Shares
+from depot_core.snowflake.sql import identifier
 from depot_core.stored.survey import Finding
 
 
@@ -15,6 +16,7 @@ def run(session: Session, have: Actual, namespace: str, tables: Mapping[str, Row
     """`tables` are the rows of the tables to look at."""
     if have.database:
         yield from _discovery(session, have.database.name)
+        yield from _future_grants(have.database, have.shares)
         yield from _refresh(have.database.name, namespace, tables)
     if have.integration:
         yield from _access(session, have.integration.name, namespace)
@@ -43,6 +45,15 @@ def _discovery(session: Session, database: str) -> Iterator[Finding]:
         yield Finding(
             "database", f"linked database {database}: discovery fails: {shorten('; '.join(reasons), 400)}", fix
         )
+
+
+def _future_grants(database: Database, held: Shares) -> Iterator[Finding]:
+    """The planner reports those that Depot made."""
+    depots = {role for role in shares.noted(database.marker) if not found.of(database.marker, role)}
+    for role in sorted(set(held.future_readers) - depots) if database.marker.masks else ():
+        target = f"FUTURE ICEBERG TABLES IN DATABASE {identifier(database.name)}"
+        problem = f"role {role} has a FUTURE grant that Depot did not make. It gives a new table before its masks"
+        yield Finding("masks", problem, f"as SECURITYADMIN, run REVOKE ALL ON {target} FROM ROLE {identifier(role)}")
 
 
 def _refresh(database: str, namespace: str, tables: Mapping[str, Row]) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from depot_adapters.snowflake.session import Row, Session, StatementFailed
 from depot_core.snowflake import freshness, settings, sql
 from depot_core.snowflake.freshness import AutoRefresh
 from depot_core.snowflake.model import CACHE_PARAMETER, Database, Grant, Integration, Listed
+from depot_core.snowflake.views import COMMENT_PREFIX
 from depot_core.stored.marker import Marker
 
 PAGE_ROWS = 10_000
@@ -72,6 +73,21 @@ def tables(session: Session, database: str, namespace: str) -> dict[str, Row]:
     return {row["name"]: row for row in _pages(session, statement)}
 
 
+def columns(session: Session, *path: str) -> dict[str, Row]:
+    """The rows of DESC for a table or a view, by name. Empty if it is missing."""
+    return {row["name"]: row for row in _unless_missing(session, f"DESC TABLE {sql.qualified(*path)}")}
+
+
+def views(session: Session, database: str, namespace: str) -> dict[str, str]:
+    """As `Views.digests`. A view that somebody has made insecure matches no query."""
+    return {
+        row["name"]: "insecure" * (str(row["is_secure"]).lower() != "true") + comment.removeprefix(COMMENT_PREFIX)
+        if (comment := row["comment"] or "").startswith(COMMENT_PREFIX)
+        else ""
+        for row in _pages(session, f"SHOW VIEWS IN SCHEMA {sql.qualified(database, namespace)}")
+    }
+
+
 def auto_refresh(session: Session, database: str, namespace: str) -> dict[str, AutoRefresh]:
     """By discovered table."""
     return {
@@ -105,7 +121,7 @@ def cache_seconds(session: Session, kind: str, *name: str) -> tuple[int, str] | 
 
 
 def grants_on(session: Session, kind: str, *name: str) -> list[Grant]:
-    """Who was granted what on an INTEGRATION, DATABASE, SCHEMA or ICEBERG TABLE itself, and not on what holds it."""
+    """Who was granted what on an object of this kind itself, and not on what holds it."""
     rows = _unless_missing(session, f"SHOW GRANTS ON {kind} {sql.qualified(*name)}")
     return [_grant(row) for row in rows if str(row.get("is_inherited")).lower() != "true"]
 

@@ -12,9 +12,10 @@ from depot_adapters.snowflake.session import Row, Session, SnowflakeError, State
 from depot_core.errors import Code, DepotError
 from depot_core.snowflake import refusals, statements
 from depot_core.snowflake.freshness import NOT_INITIALIZED, STOPPED, AutoRefresh, Discover, RestartRefresh
-from depot_core.snowflake.model import Listed, own_databases
+from depot_core.snowflake.model import Database, Listed, own_databases
 from depot_core.stored.marker import Owner
-from depot_core.stored.records import Record
+from depot_core.stored.properties import Identity
+from depot_core.stored.records import Record, StackId
 from depot_core.stored.requests import Operation, Outcome, Result
 
 _SECONDS_TO_DISCOVER = 30
@@ -26,6 +27,14 @@ def own_database(session: Session, record: Record, name: str) -> Listed:
     if not (own := own_databases(read.databases(session, name), Owner.of(record.stack, dataset))):
         raise refusals.database_gone(dataset, name)
     return own[0]
+
+
+def linked(session: Session, stack: StackId, dataset: Identity, name: str) -> Database:
+    """As `own_database`, with its settings."""
+    own = own_databases(read.databases(session, name), Owner.of(stack, dataset))
+    if not (own and (found := read.database(session, own[0]))):
+        raise refusals.database_gone(dataset, name)
+    return found
 
 
 def discover(session: Session, record: Record, database: str, names: Collection[str]) -> dict[str, Row]:

@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
@@ -107,22 +107,32 @@ class Session:
 
         It may take the time that is left. Only an `overdue` one may start after the deadline of `waiting.set_deadline`.
         """
-        from snowflake.connector import errors
-
         if (left := waiting.seconds_left()) <= 0 and not overdue:
             problem = f"the function ran out of time before {shorten(statement, 120)}"
             raise SnowflakeError("Snowflake", problem, fix="try again", code=Code.OUT_OF_TIME)
         # If Snowflake falls silent, the connector waits that much longer than the statement's timeout.
-        seconds = min(max(left - _ANSWER_SECONDS, _ANSWER_SECONDS), _LONGEST_SECONDS)
+        with self._cursor(statement, (), min(max(left - _ANSWER_SECONDS, _ANSWER_SECONDS), _LONGEST_SECONDS)) as cursor:
+            rows, columns = cursor.fetchall(), [column.name.lower() for column in cursor.description]
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def stream(
+        self, statement: str, values: Sequence[object], seconds: float
+    ) -> Generator[Sequence[object], None, None]:
+        """Runs a SELECT in which the server binds a value to each `?`. Rows are fetched only as they are taken."""
+        with self._cursor(statement, values, seconds) as cursor:
+            yield from iter(cursor.fetchone, None)
+
+    @contextmanager
+    def _cursor(self, statement: str, values: Sequence[object], seconds: float) -> Iterator[Any]:
+        from snowflake.connector import errors
+
         try:
             with self._connection.cursor() as cursor:
-                rows = cursor.execute(statement, timeout=seconds).fetchall()
-                columns = [column.name.lower() for column in cursor.description]
+                yield cursor.execute(statement, values or None, timeout=seconds)
         except errors.ProgrammingError as error:
             raise StatementFailed(statement, error.errno, _words(error), self.login.role) from error
         except errors.Error as error:
             raise Unreachable(self.login, _words(error)) from error
-        return [dict(zip(columns, row, strict=True)) for row in rows]
 
     def call(self, function: str, *arguments: str) -> Any:
         """What SYSTEM$<function> answers: decoded if it is JSON, and else as it came."""
@@ -172,6 +182,7 @@ def arguments(login: Login) -> dict[str, Any]:
         "retry_max_attempts": 1 + int(math.log2(min(wait, _ANSWER_SECONDS))),
         # An account can turn it off, and Snowflake refuses a REFRESH inside a transaction.
         "autocommit": True,
+        "paramstyle": "qmark",  # Under the default, the connector would paste values into the statement.
         "logout_total_timeout_seconds": min(wait, _LOGOUT_SECONDS),
         "enable_server_session_keep_alive_auto_detection": False,
         # `connect` closes it. The connector's finalizer sets context variables, which can crash Python 3.11.

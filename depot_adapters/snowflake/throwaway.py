@@ -1,6 +1,6 @@
 """Short-lived objects, through which the preflight learns what Snowflake tells in no other way."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -71,7 +71,7 @@ class Throwaway:
             )
         return found.iam_user_arn
 
-    def probe(self, databases: Mapping[str, Identity], roles: Sequence[str]) -> None:
+    def probe(self, databases: Mapping[str, Identity], roles: Sequence[str], for_queries: Collection[str]) -> None:
         """Refuses a database name that is taken, and a role that is missing.
 
         SHOW hides whatever the role has no privilege on, which for a least-privileged role is nearly everything. So
@@ -91,6 +91,8 @@ class Throwaway:
                 except StatementFailed as error:
                     if not error.exists:
                         raise
+                    if name in for_queries:
+                        raise refusals.hidden_for_queries(dataset, self._session.login.role, name) from error
                     integration = dataset.integration_name(self._stack.account, self._stack.region)
                     raise refusals.hidden_database(dataset, self._session.login.role, integration, name) from error
                 current = name

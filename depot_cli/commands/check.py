@@ -1,5 +1,6 @@
 """`depot check`: plans from the lock file to the app, and shows what is risky or refused."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -8,6 +9,7 @@ from depot_cli import assembly, lock, options
 from depot_cli.assembly import App
 from depot_cli.output import FINDINGS, FINE, Line, Report, count
 from depot_cli.reporting import reporting
+from depot_cli.stale import if_stale
 from depot_core import locking
 from depot_core.errors import Code, DepotError
 from depot_core.ownership.removal import RemoveDataset
@@ -28,7 +30,8 @@ def command(folder: Path, accept: bool) -> Report:
     """Compares the app with depot.lock.json in the current folder. Refactors and additions pass. It needs no
     credentials, so it knows what was accepted and not what is deployed: `depot plan` knows that.
     """
-    return run(assembly.read(folder), Path(lock.FILE_NAME), accept=accept)
+    report = run(assembly.read(folder), Path(lock.FILE_NAME), accept=accept)
+    return replace(report, warnings=if_stale(folder))
 
 
 def run(app: App, path: Path, *, accept: bool) -> Report:

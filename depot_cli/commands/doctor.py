@@ -138,6 +138,8 @@ class _Doctor:
         yield from ("login", *["role"] * linked, *["lake-formation"] * on_glue, "integration", *["access"] * linked)
         if wishes.database_name:
             yield from ("database", *["grants", "refresh"] * bool(seen.snowflake.database))
+            yield from ["masks"] * bool(wishes.masking_policies and seen.snowflake.database)
+            yield from ["queries"] * bool(dataset.queries and dataset.key in self._observer.sight.seen)
 
     def _beyond(self, templates: Deployment) -> Chain:
         chain = Chain(None, self._environment, findings=list(orphans.damaged_records(self._found)))

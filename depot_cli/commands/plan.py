@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from depot_adapters import aws
-from depot_cli import assembly, choice, declarations, deployed, lock, not_checked, options, plan_page
+from depot_cli import assembly, choice, declarations, deployed, lock, not_checked, options, plan_page, stale
 from depot_cli.assembly import App, is_chosen
 from depot_cli.not_checked import NotChecked
 from depot_cli.observer import Observer
@@ -43,7 +43,7 @@ def command(dataset: str | None, folder: Path, profile: str | None, region: str 
     """
     app, locked = assembly.read(folder), lock.read(Path(lock.FILE_NAME))
     with deployed.session(profile, region):
-        return run(app, locked, dataset, **rest)
+        return replace(run(app, locked, dataset, **rest), warnings=stale.if_stale(folder))
 
 
 def run(

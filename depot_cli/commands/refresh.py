@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from depot_adapters.catalogs.s3tables import Namespace
-from depot_cli import choice, deployed, options, output
+from depot_cli import deployed, options, output
 from depot_cli.output import FINDINGS, FINE, Line, Report, count
 from depot_cli.reporting import reporting
 from depot_core.stored.requests import Operation, Outcome
@@ -27,10 +27,7 @@ def command(
 
 
 def run(alias: str, table: str | None, environment: str | None) -> Report:
-    records = deployed.choose(deployed.scan(environment), alias)
-    record = choice.one(
-        records, alias, deployed.where(), lambda r: f"--environment {r.declaration.dataset.environment}"
-    )
+    record = deployed.only(alias, environment)
     dataset = record.declaration.dataset
     if table is None:
         tables = sorted(summary.name for summary in Namespace(dataset.bucket_arn, dataset.namespace).tables())

@@ -15,7 +15,9 @@ from depot_cli.assembly import App, Executor
 from depot_cli.output import Line, Report
 from depot_cli.reporting import reporting
 from depot_core.errors import DepotError, shorten
+from depot_core.snowflake import masks
 from depot_core.snowflake.sql import identifier, literal
+from depot_core.snowflake.statements import account_cache
 from depot_core.stored.properties import SnowflakeSettings
 
 _KEY_LIMIT = 16_384
@@ -98,7 +100,7 @@ def run(app: App, *, public_key: Path | None, identity_role_arn: str | None, man
             statements.append(f"ALTER USER {user} SET WORKLOAD_IDENTITY = (TYPE = AWS ARN = {literal(known)})")
         else:
             missing["--identity-role-arn"] = "This SQL sets no workload identity. For one, pass --identity-role-arn."
-    statements = list(dict.fromkeys(statements))
+    statements = [*dict.fromkeys(statements), *_account_cache(app)]
     lines = [Line(f"-- Run once in the Snowflake account {account}.")]
     for text in statements:
         lines += [Line(_REPLACES)] * (" SET RSA_PUBLIC_KEY = " in text) + [Line(f"{text};")]
@@ -109,6 +111,14 @@ def run(app: App, *, public_key: Path | None, identity_role_arn: str | None, man
     )
 
 
+def _account_cache(app: App) -> list[str]:
+    wanted = {each.preflight.account_cache_seconds for each in app.datasets if each.preflight}
+    if len(seconds := sorted(each for each in wanted if each is not None)) > 1:
+        problem = f"its executors give one account the account_metadata_cache_seconds {seconds[0]} and {seconds[1]}"
+        raise DepotError("the app", problem, fix="give them the same value")
+    return list(map(account_cache, seconds))
+
+
 def _settings(app: App, executor: Executor) -> list[SnowflakeSettings]:
     served = (d for d in app.datasets if (d.stack, d.identity.environment) == (executor.stack, executor.environment))
     return [dataset.declaration.snowflake for dataset in served if dataset.declaration.snowflake]
@@ -116,7 +126,7 @@ def _settings(app: App, executor: Executor) -> list[SnowflakeSettings]:
 
 def _privileges(executor: Executor, datasets: list[SnowflakeSettings], manage_grants: bool) -> Iterator[str]:
     role, user = identifier(executor.login.role), identifier(executor.login.user)
-    audience = sorted({name for settings in datasets for name in (*settings.reader_roles, *settings.writer_roles)})
+    audience = sorted({name for settings in datasets for name in settings.roles})
     yield f"CREATE ROLE IF NOT EXISTS {role}"
     yield f"GRANT CREATE INTEGRATION ON ACCOUNT TO ROLE {role}"
     if any(settings.database_name for settings in datasets):
@@ -128,6 +138,10 @@ def _privileges(executor: Executor, datasets: list[SnowflakeSettings], manage_gr
     yield from (f"CREATE ROLE IF NOT EXISTS {identifier(name)}" for name in audience if name != "PUBLIC")
     yield f"CREATE USER IF NOT EXISTS {user} TYPE = SERVICE DEFAULT_ROLE = {role}"
     yield f"GRANT ROLE {role} TO USER {user}"
+    for policy in sorted(
+        {each for settings in datasets for each in (settings.masking_policies or {}).values() if each}
+    ):
+        yield from (f"GRANT {privilege} TO ROLE {role}" for privilege in masks.needed_for(policy))
 
 
 def _read_key(path: Path) -> str:

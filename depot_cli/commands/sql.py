@@ -1,12 +1,10 @@
 """`depot sql`: a console for the local Snowflake."""
 
-import json
 import os
-from typing import Any
 
 import click
 
-from depot_cli.output import FINDINGS, Grid, Line, Report
+from depot_cli.output import FINDINGS, Grid, Line, Report, cell
 from depot_cli.reporting import reporting_rows
 from depot_core.errors import Code, DepotError
 from depot_local.prerequisites import VARIABLE
@@ -30,11 +28,5 @@ def command(text: str, role: str) -> Report:
         return Report(document, [], FINDINGS, [Line(f"Snowflake refused: {error}", "red")])
     except OSError as error:
         raise DepotError("depot sql", "the local Snowflake has stopped", fix=_START, code=Code.UNREACHABLE) from error
-    grid = Grid(answer.columns, [[_cell(value) for value in row] for row in answer.rows])
+    grid = Grid(answer.columns, [[cell(value) for value in row] for row in answer.rows])
     return Report({"columns": answer.columns, "rows": answer.rows}, [grid], csv=[answer.columns, *answer.rows])
-
-
-def _cell(value: Any) -> str:
-    if value is None:
-        return "NULL"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

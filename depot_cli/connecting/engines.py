@@ -64,7 +64,15 @@ def _duckdb(target: Target) -> str:
         f"CREATE OR REPLACE SECRET {CATALOG} (TYPE s3, PROVIDER credential_chain{secret});\n"
         f"ATTACH {literal(target.bucket_arn)} AS {CATALOG} (\n    TYPE iceberg,\n    SECRET {CATALOG}{options}\n);\n"
         f'USE {CATALOG}."{target.namespace}";'
-    )
+    ) + "".join(f"\n{view}" for view in _views(target))
+
+
+def _views(target: Target) -> list[str]:
+    if not target.dataset.queries:
+        return []
+    from depot_cli.connecting.views import duckdb_views  # Here, because sqlglot is slow to load.
+
+    return list(duckdb_views(target.dataset))
 
 
 def _dbt(target: Target) -> str:

@@ -10,6 +10,7 @@ from depot_core.snowflake.sql import identifier
 from depot_core.stored.properties import Declaration, SnowflakeSettings
 
 _REFRESH_SECONDS = 3600
+_QUERIES = "# The dataset also has queries. Copy them, and their limited_readers, from the app that declares it."
 
 
 def write(origin: Origin, package: str | None, keys: Sequence[str]) -> str:
@@ -40,6 +41,7 @@ def write(origin: Origin, package: str | None, keys: Sequence[str]) -> str:
         [
             *["from aws_cdk import aws_kms as kms\n"] * bool(keys),
             "import depot_constructs as depot\n",
+            *[_QUERIES] * bool(declared and declared.query_function),
             "location = " + _call("depot.S3TablesLocation", "stack", _literal(f"{id}Location"), **location),
             "dataset = " + _call("depot.Dataset", "stack", _literal(f"{id}Dataset"), **dataset),
         ]
@@ -63,6 +65,13 @@ def _snowflake(declared: Declaration) -> dict[str, str]:
     for key, value in given.items():
         if isinstance(value, str | tuple):
             given[key] = _snowflake_name(value) if isinstance(value, str) else [*map(_snowflake_name, value)]
+    if given.pop("cache_on_schema", None):
+        given["metadata_cache_level"] = "schema"
+    given.pop("query_readers", None)  # The package that is written has no queries.
+    if limited := settings.limited_readers:
+        given["limited_readers"] = {_snowflake_name(role): list(tables) for role, tables in limited.items()}
+    if masks := settings.masking_policies:
+        given["masking_policies"] = {column: policy or None for column, policy in masks.items()}
     return {key: _literal(value) for key, value in given.items()}
 
 

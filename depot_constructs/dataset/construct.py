@@ -29,6 +29,7 @@ from depot_constructs.environment.construct import Environment
 from depot_constructs.environment.state import EnvironmentState
 from depot_constructs.locations.location import Location
 from depot_constructs.locations.s3tables import S3TablesLocation
+from depot_constructs.packages.contents import Contents
 from depot_constructs.packages.package import Package
 from depot_constructs.snowflake import integration
 from depot_constructs.snowflake.integration import DatasetSnowflake
@@ -36,6 +37,7 @@ from depot_core import metrics, names, tags, validate
 from depot_core.errors import DepotError
 from depot_core.stored.properties import (
     ALL_TABLES,
+    QUERIES_METADATA,
     RELEASE,
     Access,
     Declaration,
@@ -43,13 +45,10 @@ from depot_core.stored.properties import (
     NamespaceManagement,
     Removal,
 )
-from depot_core.tables.spec import TableSpec
 from depot_core.tables.warnings import engine_warnings
 
 if TYPE_CHECKING:
     from aws_cdk import aws_cloudwatch as cloudwatch
-
-_Names = tuple[str, ...]
 
 
 @jsii.implements(ITaggableV2)
@@ -92,7 +91,8 @@ class Dataset(Construct):
         managed = config.namespace_management is NamespaceManagement.MANAGED
         adopted = config.namespace_management is NamespaceManagement.ADOPTED
         policy = _removal_policy(removal_policy, auto_delete_tables, config.namespace_management, path)
-        tables, retired, released = self._contents(package, config)
+        contents = self._contents(package, config)
+        tables, retired, released = contents.tables, contents.retired, contents.released
         self._tables = tables
         home = Location.of(location, path)
         hand_over = validate.flag(hand_over, f"{path}, hand_over")
@@ -100,11 +100,12 @@ class Dataset(Construct):
         dataset = self._dataset = replace(self._identify(name, home, config), integration=adopt.get("integration_name"))
         bucket = self._bucket = home.bucket
 
-        settings = None
-        if executor := state.executor:
-            settings = integration.settings_for(
-                self, site=site, path=path, executor=executor, dataset=dataset, given=given_snowflake, tables=tables
-            )
+        executor = state.executor
+        settings = integration.settings_for(
+            self, site=site, path=path, executor=executor, dataset=dataset, given=given_snowflake, contents=contents
+        )
+        database = settings.database_name if settings else None
+        queries = contents.stored_queries(database, dataset.namespace, path)
         self._declared = Declaration(
             dataset=dataset,
             path=path.removeprefix(f"{site.path}/"),
@@ -117,6 +118,7 @@ class Dataset(Construct):
             release=RELEASE,
             released=released or None,
             hand_over=hand_over or None,
+            query_function=functions.query_name if queries and database else None,
         )
 
         self._storage = self._guard = None
@@ -143,6 +145,10 @@ class Dataset(Construct):
         members = [self._resource]
         rights = bucket.rights_in(site)
         self._resource.add_resource_dependency(functions.serve(rights, path))
+        if queries and database:
+            functions.serve_queries(rights)
+        elif queries:
+            self._resource.add_metadata(QUERIES_METADATA, list(queries))
         if self._storage:
             self._resource.add_resource_dependency(self._storage.resource)
             members.insert(0, self._storage.resource)
@@ -161,6 +167,7 @@ class Dataset(Construct):
                 settings=settings,
                 tables=tables,
                 gone=(*retired, *released),
+                queries=queries if database else (),
                 after=self._resource,
                 tags=self._tags.initial,
                 adopted_role=adopt.get("role_arn"),
@@ -206,6 +213,14 @@ class Dataset(Construct):
             raise DepotError(self._path, "it has no Snowflake database to refresh", fix=fix)
         return self._functions.refresh_alias_arn(self.dataset_id)
 
+    @property
+    def query_function_arn(self) -> str:
+        """What a reader with `grant_query` invokes. Computed, so another stack can use it without an export."""
+        if self._declared.query_function is None:
+            fix = "give its package a Query, the environment a SnowflakeExecutor, and the dataset a linked database"
+            raise DepotError(self._path, "it has no queries in Snowflake", fix=fix)
+        return self._functions.query_alias_arn(self.dataset_id)
+
     def grant_read(self, grantee: iam.IGrantable, *, tables: Sequence[str] | None = None) -> iam.Grant:
         """Lets a role, user or group read this namespace, through either Iceberg endpoint or Athena.
 
@@ -231,6 +246,15 @@ class Dataset(Construct):
         if self._snowflake is None:
             return iam.Grant.drop(grantee, "refresh a dataset that has no Snowflake")
         return grants.grant_invoke(grantee, self.refresh_function_arn)
+
+    def grant_query(self, grantee: iam.IGrantable) -> iam.Grant:
+        """Lets a principal read every query of this dataset, and refresh its tables, through `query_function_arn`.
+
+        In an environment without Snowflake it grants nothing, so that one declaration serves every stage.
+        """
+        if self._snowflake is None:
+            return iam.Grant.drop(grantee, "query a dataset that has no Snowflake")
+        return grants.grant_invoke(grantee, self.query_function_arn)
 
     def metric_upkeep_failures(self, **options: Any) -> cloudwatch.Metric:
         """Hourly runs that could not tag or grant all of this dataset's tables. `options` are those of a Metric."""
@@ -268,17 +292,15 @@ class Dataset(Construct):
             environment=environment, alias=alias, bucket=bucket.name, bucket_arn=bucket.arn, namespace=namespace
         )
 
-    def _contents(self, package: object, config: S3TablesConfig) -> tuple[tuple[TableSpec, ...], _Names, _Names]:
-        """The package's tables, and the names of those that it retires and releases."""
+    def _contents(self, package: object, config: S3TablesConfig) -> Contents:
         if package is None or package == {}:
             validate.refuse_unused(self._path, "without a package", manage_tables=config.manage_tables)
-            return (), (), ()
-        built = validate.build(Package, package, f"{self._path}, package")
-        specs = built._specs  # noqa: SLF001
-        for spec in specs:
+            return Contents()
+        contents = Contents.of(package, self._path)
+        for spec in contents.tables:
             for warning_id, message in engine_warnings(spec):
                 Annotations.of(self).add_warning_v2(warning_id, message)
-        return specs, tuple(sorted(set(built.retired_tables))), tuple(sorted(set(built.released_tables)))
+        return contents
 
     def _finish(self) -> object:
         scope = self._node.find_all()

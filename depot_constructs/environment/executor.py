@@ -55,7 +55,7 @@ class SnowflakeExecutor:
     auth: SnowflakeAuth
     """A key pair or workload identity."""
     warehouse: str | None = None
-    """Left out, statements run without a warehouse."""
+    """Left out, statements run without a warehouse. Queries need one."""
     catalog_api: CatalogApi = CatalogApi.AWS_GLUE
     """The route from Snowflake to S3 Tables."""
     iam_user_arn: str | None = None
@@ -68,6 +68,9 @@ class SnowflakeExecutor:
     """On the Glue route, grant a read-only dataset's role ALL in Lake Formation, if SELECT vends no credentials."""
     skip_checks: Sequence[PreflightCheck] = ()
     """Preflight checks to leave out, should one refuse an account that works."""
+    account_metadata_cache_seconds: int | None = None
+    """The just-in-time refresh that the account should have: -1 (off) to 86400. Depot never alters the account.
+    `depot snowflake-setup` prints the statement, and `depot plan` and `depot doctor` compare the value."""
 
 
 def checked(value: object, where: str) -> SnowflakeExecutor:
@@ -90,6 +93,8 @@ def checked(value: object, where: str) -> SnowflakeExecutor:
             for check in validate.sequence(given.skip_checks, f"{where}, skip_checks")
         ),
     )
+    if (seconds := given.account_metadata_cache_seconds) is not None:
+        validate.integer(seconds, f"{where}, account_metadata_cache_seconds", -1, 86400)
     if executor.grant_all_for_reading and executor.catalog_api is not CatalogApi.AWS_GLUE:
         raise DepotError(where, "grant_all_for_reading has no effect on the direct route", fix="remove it")
     return executor

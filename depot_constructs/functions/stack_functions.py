@@ -103,10 +103,18 @@ class StackFunctions:
 
     @cached_property
     def transaction_name(self) -> str:
-        """It is known at synth, so that a pipeline in another stack needs no export."""
-        top = self._site.top
-        stack = top.stack.stack_name + self._site.path.removeprefix(top.path)
-        return f"depot-{self._environment}-transaction-{names.digest(stack)}"
+        return self._known_name("transaction")
+
+    @cached_property
+    def query_name(self) -> str:
+        return self._known_name("query")
+
+    def query_alias_arn(self, dataset_id: str) -> str:
+        alias = self._query.alias(names.refresh_alias(dataset_id))
+        return self._site.arn("lambda", f"function:{self.query_name}:{alias}")
+
+    def serve_queries(self, bucket: BucketRights) -> None:
+        self._query.rights(_rights_key(bucket), bucket.to_list())
 
     def refresh_alias_arn(self, dataset_id: str) -> str:
         """IAM cannot see a payload, so each dataset that a pipeline may refresh gets an alias of its own."""
@@ -161,6 +169,18 @@ class StackFunctions:
         return self._with_login(
             "transaction", [describe_stacks(self._site), self._read_records], function_name=self.transaction_name
         )
+
+    @cached_property
+    def _query(self) -> Function:
+        return self._with_login(
+            "query", [describe_stacks(self._site), self._read_records], function_name=self.query_name
+        )
+
+    def _known_name(self, handler: str) -> str:
+        """It is known at synth, so that a pipeline in another stack needs no export."""
+        top = self._site.top
+        stack = top.stack.stack_name + self._site.path.removeprefix(top.path)
+        return f"depot-{self._environment}-{handler}-{names.digest(stack)}"
 
     @cached_property
     def _upkeep(self) -> Function:

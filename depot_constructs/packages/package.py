@@ -1,4 +1,4 @@
-"""Packages: the Iceberg tables that a dataset holds."""
+"""Packages: the Iceberg tables that a dataset holds, and the queries in front of them."""
 
 import os
 import re
@@ -6,14 +6,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from depot_constructs.arguments import is_token
 from depot_core import validate
 from depot_core.errors import DepotError
 from depot_core.tables.spec import MAX_TABLES, TableSpec
 
-__all__ = ["Package", "Table"]
+if TYPE_CHECKING:
+    from depot_constructs.packages.query_sql import Checked
+
+__all__ = ["Package", "Query", "Table"]
+
+MAX_QUERIES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +80,23 @@ class Table:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Query:
+    """Named SQL in front of a package's tables. It is a secure view in Snowflake, and Depot's API can read it."""
+
+    name: str
+    """1 to 255 of a-z, 0-9 and _. No table of the package may have it."""
+    sql: str
+    """One SELECT in Snowflake's SQL, over the package's tables and queries. `address.city` reads a struct's field."""
+
+    def __post_init__(self) -> None:
+        with validate.collecting() as at:
+            for key, check in (("name", validate.name), ("sql", validate.text)):
+                with at(key):
+                    _refuse_tokens(getattr(self, key), where := f"Query {validate.show(self.name)}, {key}")
+                    check(getattr(self, key), where)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Package:
     """A versioned set of tables. Any number of datasets may deploy the same one."""
 
@@ -88,6 +110,8 @@ class Package:
     """Tables to move out of every reader's reach. They keep their rows, and come back if they are declared again."""
     released_tables: Sequence[str] = ()
     """Tables that another dataset may take with `renamed_from`."""
+    queries: Sequence[Query | Mapping[str, Any]] = ()
+    """Each is a `Query`, or a dict of its arguments. Snowflake needs a warehouse for them."""
 
     def __post_init__(self) -> None:
         with validate.collecting() as at:
@@ -100,6 +124,8 @@ class Package:
                     _list_tables(getattr(self, key), key, f"Package {validate.show(self.name)}", listed)
             with at("tables"):
                 _check_names(self._specs, listed, f"Package {validate.show(self.name)}")
+        with validate.collecting() as at, at("queries"):
+            _ = self._queries
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
@@ -125,6 +151,24 @@ class Package:
                         raise DepotError(where, problem, fix="keep one, or rename the other")
                     specs[spec.name] = spec
         return tuple(specs.values())
+
+    @cached_property
+    def _queries(self) -> "Sequence[Checked]":
+        where = f"Package {validate.show(self.name)}"
+        if not validate.sequence(self.queries, f"{where}, queries", MAX_QUERIES):
+            return ()
+        from depot_constructs.packages import query_sql  # Here, so that only its users load sqlglot.
+
+        texts, places, tables = dict[str, str](), dict[str, int](), {spec.name for spec in self._specs}
+        with validate.collecting() as at:
+            for index, given in enumerate(self.queries):
+                with at(index):
+                    query = validate.build(Query, given, f"{where}, queries[{index}]")
+                    if query.name in texts or query.name in tables:
+                        other = "another query" if query.name in texts else "a table"
+                        raise DepotError(where, f'the query "{query.name}" has the name of {other}', fix="rename it")
+                    texts[query.name], places[query.name] = query.sql, index
+        return query_sql.check(texts, self._specs, places)
 
 
 def _list_tables(value: object, key: str, where: str, listed: dict[str, str]) -> None:

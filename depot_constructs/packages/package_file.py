@@ -15,7 +15,7 @@ T = TypeVar("T")
 FILE_FORMAT = 1
 
 _LISTS = ("retired_tables", "released_tables")
-_PACKAGE_KEYS = ("format", "name", "version", "tables", *_LISTS)
+_PACKAGE_KEYS = ("format", "name", "version", "tables", "queries", *_LISTS)
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _FLAG_SETTINGS = {"expire_snapshots", "compact"}
 _NUMBER_SETTINGS = {
@@ -57,6 +57,8 @@ def _read(file: str, make: Callable[..., T], at: validate.At) -> T:
     ]
     # A missing name or version is noted above. Its stand-in lets the tables be checked too.
     labels = {key: _plain(package[key]) if key in package else "unnamed" for key in ("name", "version")}
+    if "queries" in package:
+        lists["queries"] = _plain(package["queries"])
     try:
         return make(**labels, **lists, tables=[*map(_table, tables)])
     except validate.InputError as error:

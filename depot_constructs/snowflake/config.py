@@ -3,9 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from depot_constructs import arguments
 from depot_constructs.environment.executor import snowflake_name
+from depot_constructs.snowflake import narrowing
 from depot_core import names, validate
 from depot_core.errors import DepotError
 
@@ -27,12 +29,19 @@ class SnowflakeConfig:
     writable: bool = False
     """Whether Snowflake may write rows and create tables. It can never drop one."""
     reader_roles: Sequence[str] = ()
-    """Snowflake roles that may query every table."""
+    """Snowflake roles that may read every table and every query."""
     writer_roles: Sequence[str] = ()
     """Snowflake roles that may also change rows. Needs `writable`."""
     adopt: Mapping[str, str] | None = None
     """The `integration_name` and `role_arn` of a catalog integration that exists, made by hand or handed over. Depot
     takes it over with the linked database `database_name`, never drops either, and does not edit the role."""
+    limited_readers: Mapping[str, Sequence[str]] | None = None
+    """Snowflake roles that may read only the queries and tables that are listed: `{"INTERN": ["countries"]}`."""
+    masking_policies: Mapping[str, str | None] | None = None
+    """Policies that exist in Snowflake, by column: `{"customers.email": "GOVERNANCE.POLICIES.MASK_EMAIL"}`. Depot
+    grants a table only once its masks are in place. They bind Snowflake's readers, and no other engine."""
+    metadata_cache_level: Literal["database", "schema"] = "database"
+    """Where `metadata_cache_seconds` is set."""
 
 
 def checked(value: object, where: str) -> SnowflakeConfig:
@@ -46,6 +55,19 @@ def checked(value: object, where: str) -> SnowflakeConfig:
     writers = _roles(given.writer_roles, f"{where}, writer_roles")
     if writers and not given.writable:
         raise DepotError(where, "writer_roles would have no effect on a read-only database", fix="set writable=True")
+    limited = narrowing.readers(
+        {} if given.limited_readers is None else given.limited_readers, f"{where}, limited_readers"
+    )
+    masks = narrowing.policies(
+        {} if given.masking_policies is None else given.masking_policies, f"{where}, masking_policies"
+    )
+    if both := sorted(limited.keys() & {*readers, *writers}):
+        problem = f"the role {both[0]} is in limited_readers, but reader_roles or writer_roles gives it every table"
+        raise DepotError(where, problem, fix="keep it in only one of them")
+    levels = ("database", "schema")
+    on_schema = validate.choice(given.metadata_cache_level, f"{where}, metadata_cache_level", levels) == "schema"
+    if given.metadata_cache_seconds is None:
+        validate.refuse_unused(where, "without metadata_cache_seconds", metadata_cache_level=on_schema or None)
     if not given.linked_database:
         validate.refuse_unused(
             where,
@@ -55,13 +77,24 @@ def checked(value: object, where: str) -> SnowflakeConfig:
             refresh_on_commit=given.refresh_on_commit or None,
             reader_roles=readers or None,
             writer_roles=writers or None,
+            limited_readers=limited or None,
+            masking_policies=masks or None,
         )
     database = given.database_name
     if database is not None:
         database = names.snowflake_name(arguments.literal(database, f"{where}, database_name"))
         validate.valid_name(database, f"{where}, database_name", names.database_problems)
     adopt = None if given.adopt is None else _adopt(given.adopt, f"{where}, adopt")
-    return replace(given, database_name=database, reader_roles=readers, writer_roles=writers, adopt=adopt)
+    return replace(
+        given,
+        database_name=database,
+        reader_roles=readers,
+        writer_roles=writers,
+        adopt=adopt,
+        limited_readers=limited,
+        masking_policies=masks,
+        metadata_cache_level="schema" if on_schema else "database",
+    )
 
 
 def _adopt(value: object, where: str) -> dict[str, str]:

@@ -12,6 +12,8 @@ from depot_constructs._cdk import nag, resources, tokens
 from depot_constructs._cdk.site import Site
 from depot_constructs.environment.executor import SnowflakeExecutor
 from depot_constructs.environment.state import EnvironmentState
+from depot_constructs.packages.contents import Contents
+from depot_constructs.snowflake import narrowing
 from depot_constructs.snowflake.config import SnowflakeConfig
 from depot_constructs.snowflake.preflight import Preflight
 from depot_core import names
@@ -22,6 +24,8 @@ from depot_core.tables.spec import TableSpec
 from depot_core.tables.types import walk
 
 _QUIET_INTERVAL_SECONDS = 300
+_LONGEST_WITH_QUERIES = 228
+"""It leaves room for both endings of a queries' database that has to make way."""
 
 
 class DatasetSnowflake:
@@ -53,11 +57,19 @@ def settings_for(
     *,
     site: Site,
     path: str,
-    executor: SnowflakeExecutor,
+    executor: SnowflakeExecutor | None,
     dataset: Identity,
     given: SnowflakeConfig,
-    tables: Sequence[TableSpec],
-) -> SnowflakeSettings:
+    contents: Contents,
+) -> SnowflakeSettings | None:
+    """None without an executor. What depends on the package is checked all the same."""
+    tables, namespace = contents.tables, dataset.namespace
+    limited, query_readers = narrowing.split(given.limited_readers or {}, contents, namespace, path)
+    masks = narrowing.masks(
+        {key: each or "" for key, each in (given.masking_policies or {}).items()}, contents, namespace, path
+    )
+    if executor is None:
+        return None
     if dataset.integration:
         what, fix = f'Snowflake integration "{dataset.integration}"', "let only one dataset adopt it"
         site.place.snowflake_integrations.claim((executor.account, dataset.integration), path, what, fix=fix)
@@ -70,6 +82,8 @@ def settings_for(
             raise DepotError(path, f'the database name "{shorten(database)}" {"; ".join(problems)}', fix=fix)
         what = f'Snowflake database "{database}"'
         site.place.snowflake_databases.claim((executor.account, database), path, what, fix=fix)
+        if contents.queries:
+            _check_queries(site, path, executor, dataset, database)
     elif caches:
         problem = f'metadata_cache_seconds of table "{next(iter(caches))}" would have no effect without a database'
         raise DepotError(path, problem, fix="leave it out, or leave out linked_database=False")
@@ -97,7 +111,26 @@ def settings_for(
         metadata_cache_seconds=given.metadata_cache_seconds,
         table_cache_seconds=caches,
         refresh_on_commit=given.refresh_on_commit,
+        cache_on_schema=given.metadata_cache_level == "schema" or None,
+        limited_readers=limited or None,
+        query_readers=query_readers or None,
+        masking_policies=masks or None,
     )
+
+
+def _check_queries(site: Site, path: str, executor: SnowflakeExecutor, dataset: Identity, database: str) -> None:
+    if executor.warehouse is None:
+        fix = 'name one: SnowflakeExecutor(warehouse="..."). `depot snowflake-setup` then prints its grant'
+        raise DepotError(path, "its package has queries, which need a warehouse, and the executor names none", fix=fix)
+    if len(database) > _LONGEST_WITH_QUERIES:
+        problem = f"with queries, the database's name may have at most {_LONGEST_WITH_QUERIES} characters"
+        raise DepotError(path, problem, fix="set a shorter database_name")
+    if "-transaction-" in f"{dataset.environment}-":
+        problem = "a right to invoke depot-<environment>-transaction-* could match the name of its query function"
+        raise DepotError(path, problem, fix='put the queries in an environment whose name lacks "-transaction"')
+    name = names.queries_database(database)
+    what, fix = f'Snowflake database "{name}", which holds the queries,', "set another database_name"
+    site.place.snowflake_databases.claim((executor.account, name), path, what, fix=fix)
 
 
 def integrate(
@@ -111,6 +144,7 @@ def integrate(
     settings: SnowflakeSettings,
     tables: Sequence[TableSpec],
     gone: Sequence[str],
+    queries: tuple[str, ...],
     after: CfnResource,
     tags: Sequence[dict[str, str]],
     adopted_role: str | None,
@@ -118,7 +152,7 @@ def integrate(
 ) -> tuple[iam.CfnRole | str, CfnResource]:
     """Returns the role, or the ARN of an adopted one, and the integration."""
     preflight = Preflight.of(site, environment)
-    preflight.add(dataset, settings, adopted_role)
+    preflight.add(dataset, settings, adopted_role, has_queries=bool(queries))
     functions = environment.functions(site)
     if settings.refresh_on_commit:
         functions.watch(bucket)
@@ -164,6 +198,7 @@ def integrate(
             schemas=schemas(tables) if tables and settings.database_name else None,
             gone=tuple(gone) if gone and settings.database_name else None,
             hand_over=hand_over or None,
+            queries=queries or None,
         ),
     )
     integration.add_resource_dependency(after)

@@ -43,6 +43,7 @@ class Preflight:
                 iam_user_arn=snowflake.iam_user_arn,
                 lake_formation_admin=self.admin_arn,
                 skip_checks=tuple(snowflake.skip_checks),
+                account_cache_seconds=snowflake.account_metadata_cache_seconds,
             ),
             Datasets=resources.late(
                 lambda: tokens.compact(codec.encode(sorted(self._datasets, key=lambda d: d.dataset.dataset_id)))
@@ -61,11 +62,19 @@ class Preflight:
     def of(site: Site, environment: EnvironmentState) -> "Preflight":
         return Preflight(site, environment)
 
-    def add(self, dataset: Identity, settings: SnowflakeSettings, adopted_role: str | None) -> None:
+    def add(
+        self, dataset: Identity, settings: SnowflakeSettings, adopted_role: str | None, *, has_queries: bool
+    ) -> None:
         self._datasets.append(
-            PreflightDataset(dataset=dataset, database_name=settings.database_name, role_arn=adopted_role)
+            PreflightDataset(
+                dataset=dataset,
+                database_name=settings.database_name,
+                role_arn=adopted_role,
+                has_queries=has_queries or None,
+                masks=settings.masking_policies,
+            )
         )
-        self._roles.update(settings.reader_roles, settings.writer_roles)
+        self._roles.update(settings.roles)
         self._uses_cache |= settings.metadata_cache_seconds is not None or bool(settings.table_cache_seconds)
         if self._site.repair.covers(dataset):
             self._site.repair.mark(self.resource)

@@ -31,4 +31,11 @@ def check_tables(dataset: Identity, steps: Iterable[Step]) -> list[Refusal]:
 def ownership_change(declared: Declaration) -> str | None:
     """Names what the dataset asks for, if release 1 knows nothing of it."""
     adopts = declared.management is NamespaceManagement.ADOPTED or declared.dataset.integration
-    return "an adoption" if adopts else "a hand-over" if declared.hand_over else None
+    wishes = declared.snowflake
+    asked = {
+        "an adoption": adopts,
+        "a hand-over": declared.hand_over,
+        "a query": declared.query_function,
+        "limited_readers or masking_policies": wishes and (wishes.limited_readers or wishes.masking_policies),
+    }
+    return next((words for words, is_asked in asked.items() if is_asked), None)

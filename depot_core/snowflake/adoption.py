@@ -7,14 +7,14 @@ taken back. So an event that is cut short anywhere leaves what the next one need
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from depot_core.snowflake import adoption_refusals, found, model, settings, shares, statements
+from depot_core.snowflake import adoption_refusals, found, masks, model, named, settings, shares, statements
 from depot_core.snowflake.model import Actual, Database, Integration, Listed, Offer, Shares
 from depot_core.snowflake.settings import Change, Setting
 from depot_core.snowflake.sql import literal
 from depot_core.snowflake.steps import Mark, changes
 from depot_core.steps import Description, Step
 from depot_core.stored.marker import Found, Marker, Owner, owned_by
-from depot_core.stored.properties import IntegrationProperties
+from depot_core.stored.properties import Identity, IntegrationProperties
 from depot_core.stored.records import StackId
 
 _NOUNS = {"integration": "catalog integration", "database": "linked database"}
@@ -173,10 +173,10 @@ def let_go_of_integration(have: Integration, *, as_found: bool) -> Iterator[Step
     yield LetGo("integration", have.name, noted.lender.comment if as_found and noted.lender else noted.comment)
 
 
-def let_go_of_database(have: Database, held: Shares, namespace: str, *, as_found: bool) -> Iterator[Step]:
-    marker, noted = have.marker, have.marker.found or Found()
+def let_go_of_database(dataset: Identity, have: Database, held: Shares, *, as_found: bool) -> Iterator[Step]:
+    marker, noted, namespace = have.marker, have.marker.found or Found(), dataset.namespace
     former = noted.lender if as_found and noted.lender else Marker(owner=marker.owner)
-    kept = replace(former, cached=marker.cached, cached_tables=marker.cached_tables)
+    kept = replace(former, cached=marker.cached, cached_schema=marker.cached_schema, cached_tables=marker.cached_tables)
     yield from shares.take_back(have, held, namespace, kept)
     for table in model.noted_caches(marker):
         if held.caches.get(table) != noted.caches.get(table):
@@ -186,8 +186,11 @@ def let_go_of_database(have: Database, held: Shares, namespace: str, *, as_found
         if noted.all_namespaces and have.allowed_namespaces:
             yield ShowAllNamespaces(have.name)
     # A revoke that was cut short is not noted, so every role of the former stack is granted again.
-    for role, privileges in shares.noted(former).items():
+    for role, privileges in () if former.masks else shares.noted(former).items():
         yield shares.GrantRole(have.name, role, privileges, if_exists=True)
+    ungranted = replace(held, held={f"table {table}": {} for table in held.tables})
+    for step in masks.grant(dataset, replace(have, marker=former), ungranted):
+        yield from [replace(step, if_exists=True)] if isinstance(step, named.Grant) else []
     yield LetGo("database", have.name, noted.lender.comment if as_found and noted.lender else noted.comment)
 
 
@@ -205,7 +208,7 @@ def assumed(stack: StackId, want: IntegrationProperties, former: Actual | None) 
     listing = (Listed(name=database.name, marker=database.marker if former else None, owner_role="", linked=True),)
     is_named = database.name == want.settings.database_name
     offer = Offer(database=database, shares=Shares(tables=want.tables)) if is_named else Offer(users=(database.name,))
-    return Actual(integration=integration, listing=listing, offer=offer)
+    return Actual(integration=integration, listing=listing, offer=offer, views=former.views if former else None)
 
 
 def _for_integration(owner: Owner, have: Integration, offer: Offer) -> Marker:
@@ -214,10 +217,12 @@ def _for_integration(owner: Owner, have: Integration, offer: Offer) -> Marker:
 
 def _for_database(owner: Owner, listed: Listed, have: Database, held: Shares) -> Marker:
     lender = listed.marker
-    inherited = shares.noted(lender) if lender else {}
+    inherited, limited = (shares.noted(lender), lender.limited_readers or {}) if lender else ({}, {})
 
     def by_hand(what: str, role: str, privileges: Sequence[str]) -> list[str]:
         depots = {"USAGE", *inherited[role]} if role in inherited else set()
+        if role in limited:
+            depots |= {"USAGE", *named.READ} if what.removeprefix("table ") in limited[role] else {"USAGE"}
         return [each for each in privileges if each not in depots or each in found.on(found.of(lender, role), what)]
 
     grants = {
@@ -234,7 +239,9 @@ def _for_database(owner: Owner, listed: Listed, have: Database, held: Shares) ->
     if lender is None:
         return Marker(owner=owner, found=noted)
     # What the former stack granted is Depot's, so the plan goes on to revoke what this dataset does not name.
-    return Marker(owner=owner, found=noted, readers=lender.readers, writers=lender.writers)
+    return Marker(
+        owner=owner, found=noted, readers=lender.readers, writers=lender.writers, limited_readers=lender.limited_readers
+    )
 
 
 def _found(lender: Marker | None, comment: str | None, shown: Mapping[str, str]) -> Found:

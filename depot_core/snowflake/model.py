@@ -15,6 +15,10 @@ from depot_core.stored.records import StackId
 CACHE_PARAMETER = "ICEBERG_METADATA_CACHE_SECONDS"
 WHOLE_DATABASE = ""
 """Stands for the database itself among the names of its tables."""
+WHOLE_SCHEMA = "."
+
+Held = dict[str, dict[str, tuple[str, ...]]]
+"""By object, such as "table orders", each role's privileges."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,10 +78,25 @@ class Shares:
     tables: tuple[str, ...] = ()
     """Those discovered so far."""
     caches: dict[str, int] = field(default_factory=dict)
-    """What is set on a table, or on the WHOLE_DATABASE, and is not merely inherited."""
-    held: dict[str, dict[str, tuple[str, ...]]] | None = None
-    """By object, such as "table orders", each role's privileges. None when they were not read."""
+    """What is set on a table, the WHOLE_SCHEMA or the WHOLE_DATABASE, and is not merely inherited."""
+    held: Held | None = None
+    """None when the grants were not read."""
     future_roles: tuple[str, ...] = ()
+    future_readers: tuple[str, ...] = ()
+    """Those of the `future_roles` whose FUTURE grant is on tables."""
+    columns: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By table and column, the masking policy, or empty text. Read only for a dataset with masks."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Views:
+    """The standard database that holds a dataset's queries."""
+
+    name: str
+    marker: Marker
+    digests: dict[str, str] = field(default_factory=dict)
+    """By view, the digest of its query. It is empty for a view that Depot did not make."""
+    held: Held = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +133,7 @@ class Actual:
     offer: Offer | None = None
     abandoned: bool = False
     """Whether another stack claimed the integration, and is gone."""
+    views: Views | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,6 +143,8 @@ class Account:
     privileges: tuple[str, ...]
     has_cache: bool
     """Whether the account has the just-in-time refresh preview."""
+    cache_seconds: int | None = None
+    """None unless it is set on the account."""
 
 
 def recorded(declaration: Declaration, wishes: SnowflakeSettings) -> IntegrationProperties:
@@ -183,13 +205,19 @@ def _marker(stack: StackId, properties: IntegrationProperties, generation: int, 
 
 
 def wanted_caches(wishes: SnowflakeSettings) -> dict[str, int]:
-    whole = {} if wishes.metadata_cache_seconds is None else {WHOLE_DATABASE: wishes.metadata_cache_seconds}
+    level = WHOLE_SCHEMA if wishes.cache_on_schema else WHOLE_DATABASE
+    whole = {} if wishes.metadata_cache_seconds is None else {level: wishes.metadata_cache_seconds}
     return whole | wishes.table_cache_seconds
 
 
 def noted_caches(marker: Marker) -> list[str]:
     """Where Depot has set a cache."""
-    return [*([WHOLE_DATABASE] if marker.cached else []), *marker.cached_tables]
+    return [*[WHOLE_DATABASE] * marker.cached, *[WHOLE_SCHEMA] * bool(marker.cached_schema), *marker.cached_tables]
+
+
+def aside(name: str, marker: Marker) -> str:
+    """The name under which a database waits while another dataset takes its own."""
+    return f"{name[:230]}_DEPOT_{marker.owner.dataset_id[-12:].upper()}"
 
 
 def claimant(marker: Marker | None, owner: Owner) -> str | None:

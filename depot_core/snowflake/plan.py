@@ -3,7 +3,18 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from depot_core.snowflake import adoption, adoption_refusals, freshness, model, refusals, settings, shares
+from depot_core.snowflake import (
+    adoption,
+    adoption_refusals,
+    freshness,
+    masks,
+    model,
+    named,
+    refusals,
+    settings,
+    shares,
+    views,
+)
 from depot_core.snowflake.model import Actual, Database, Integration, Listed, Shares
 from depot_core.snowflake.settings import Change
 from depot_core.snowflake.sql import literal
@@ -38,13 +49,14 @@ class Plan:
     shares: Sequence[Step] = ()
     cleanup: Sequence[Step] = ()
     """What the Delete of the old physical id does, once the whole deploy has succeeded."""
+    views: Sequence[Step] = ()
     claim: Marker | None = None
     """The integration's marker, if this is a claim. The role loses what only the former stack's access needed."""
 
     @property
     def steps(self) -> list[Step]:
         first = (*self.drops, *self.adoptions, *self.integration)
-        return [*first, *self.database, *self.refreshes, *self.shares, *self.cleanup]
+        return [*first, *self.database, *self.refreshes, *self.shares, *self.views, *self.cleanup]
 
 
 @dataclass(frozen=True)
@@ -89,7 +101,7 @@ def converge(
     if have.database and left_over and _remade_because(model.wanted_integration(stack, properties), have.integration):
         drops.append(DropDatabase(have.database.name))
         have = replace(have, database=None, shares=Shares())
-    if have.database and wishes.database_name is None:
+    if (have.database or (have.views and previous and previous.queries)) and wishes.database_name is None:
         if rolling_back or creating:
             # The update that is being undone made it, or an earlier dataset left it. No cleanup will follow for it.
             drops += _give_up(dataset, have, as_found=True)
@@ -125,9 +137,16 @@ def converge(
     is_stale = leaving or set(coming) - set(have.shares.tables)
     discovery = [freshness.Discover(database.name)] if have.database and is_stale else []
     refreshes = freshness.show_columns(database.name, properties, previous, have.shares.tables)
+    is_claim = creating and database.marker.lender is not None
     return replace(
         plan,
-        database=[*_make_way(owner, database.name, have.listing), *_database(dataset, database, have), *discovery],
+        views=views.converge(stack, properties, have.views, have.listing, claiming=is_claim),
+        database=[
+            *_keep_masks(dataset, database.marker if is_claim else None),
+            *_make_way(owner, database.name, have.listing),
+            *_database(dataset, database, have),
+            *discovery,
+        ],
         refreshes=list(refreshes),
         shares=list(shares.give(database.name, have.shares, dataset.namespace, wishes, coming)),
     )
@@ -196,7 +215,8 @@ def teardown(
         return Teardown([], model.lake_access(old))
     lent = None if rolling_back else adoption.lent_by(have, lenders)
     have, as_found = lent or have, rolling_back or lent is not None
-    steps = _give_up(dataset, have, as_found=as_found)
+    # Without an integration of this dataset's, the views may be those of a stack that has claimed it.
+    steps = _give_up(dataset, have if integration or database else replace(have, views=None), as_found=as_found)
     if integration and have.integration and dataset.integration:
         steps += adoption.let_go_of_integration(have.integration, as_found=as_found)
         if as_found and (held := have.integration.marker) and held.lender:
@@ -218,27 +238,36 @@ def unmake(stack: StackId, dataset: Identity, have: Actual, made: Collection[str
         yield DropIntegration(have.integration.name)
 
 
-def give_back(owner: Owner, name: str, listing: Sequence[Listed]) -> list[Step]:
+def give_back(owner: Owner, name: str, listing: Sequence[Listed]) -> list[RenameDatabase]:
     """Returns a name that is free again to the database that made way."""
     if any(database.name == name for database in listing):
         return []
     for database in listing:
         marker = database.marker
-        if marker and marker.owner.same_stack(owner) and database.name == _aside(name, marker):
+        if marker and marker.owner.same_stack(owner) and database.name == model.aside(name, marker):
             return [RenameDatabase(database.name, name, makes_way=True)]
     return []
 
 
 def as_deployed(stack: StackId, properties: IntegrationProperties) -> Actual:
     """What Snowflake holds after a deploy of these properties, if nobody has changed it since."""
-    found = Found() if properties.dataset.integration else None
-    database = model.wanted_database(stack, properties, found=found)
-    held = Shares(
-        tables=properties.tables,
-        caches=model.wanted_caches(properties.settings),
-        held={"table of any name": shares.noted(database.marker)} if database else None,
+    found, wishes = Found() if properties.dataset.integration else None, properties.settings
+    database, columns = model.wanted_database(stack, properties, found=found), masks.by_table(wishes.masking_policies)
+    limited = wishes.limited_readers or {}
+    tables = sorted({*properties.tables, *columns, *(table for each in limited.values() for table in each)})
+    whole = shares.noted(database.marker) if database else {}
+    held = {f"table {t}": whole | {role: named.READ for role in limited if t in limited[role]} for t in tables}
+    return Actual(
+        integration=model.wanted_integration(stack, properties, found=found),
+        database=database,
+        shares=Shares(
+            tables=tuple(tables),
+            caches=model.wanted_caches(wishes),
+            held={"table of any name": whole} | (held if limited or columns else {}) if database else None,
+            columns=columns,
+        ),
+        views=views.as_deployed(stack, properties),
     )
-    return Actual(integration=model.wanted_integration(stack, properties, found=found), database=database, shares=held)
 
 
 def _found(held: Integration | Database | None) -> Found | None:
@@ -250,10 +279,20 @@ def _has_role(have: Integration, properties: IntegrationProperties) -> bool:
 
 
 def _give_up(dataset: Identity, have: Actual, *, as_found: bool) -> list[Step]:
-    """Drops the dataset's database, unless it was adopted."""
-    if have.database and have.database.marker.found:
-        return list(adoption.let_go_of_database(have.database, have.shares, dataset.namespace, as_found=as_found))
-    return [DropDatabase(have.database.name)] if have.database else []
+    """Drops the dataset's views, and its database unless that was adopted."""
+    emptying = views.remove(dataset, have.views)
+    if not (have.database and have.database.marker.found):
+        return [*emptying, *([DropDatabase(have.database.name)] if have.database else [])]
+    if as_found and have.views and (lender := have.database.marker.lender):
+        emptying = [step for part in views.share(dataset, have.views, lender) for step in part]
+    return [*emptying, *adoption.let_go_of_database(dataset, have.database, have.shares, as_found=as_found)]
+
+
+def _keep_masks(dataset: Identity, claim: Marker | None) -> Iterator[Step]:
+    """Left out, a mask would stay on its column, and then be lost when an engine makes the table again."""
+    for column, policy in (claim.lender.masks or {}).items() if claim and claim.lender else ():
+        if claim and policy and (claim.masks or {}).get(column) != policy:
+            yield refusals.mask_left_out(dataset, column, policy)
 
 
 def _not_alterable(dataset: Identity, owner: Owner, integration: str, have: Actual) -> Iterator[Step]:
@@ -287,11 +326,7 @@ def _make_way(owner: Owner, name: str, listing: Sequence[Listed]) -> Iterator[St
     """
     for database in listing:
         if database.name == name and database.marker and database.marker.owner != owner:
-            yield RenameDatabase(name, _aside(name, database.marker), makes_way=True)
-
-
-def _aside(name: str, marker: Marker) -> str:
-    return f"{name[:230]}_DEPOT_{marker.owner.dataset_id.upper()}"
+            yield RenameDatabase(name, model.aside(name, database.marker), makes_way=True)
 
 
 def _database(dataset: Identity, want: Database, actual: Actual) -> Iterator[Step]:
@@ -299,6 +334,7 @@ def _database(dataset: Identity, want: Database, actual: Actual) -> Iterator[Ste
     if have is None:
         yield CreateDatabase(want)
         return
+    yield from masks.seal(have, actual.shares, namespace, want.marker.masks)
     yield from shares.take_back(have, actual.shares, namespace, want.marker)
     for change in changes(have.name, settings.DATABASE, want.settings, have.settings):
         yield change if change.setting.change is Change.ALTER else refusals.relinked(dataset, have.name, change.before)

@@ -1,11 +1,12 @@
 """The preflight's rules: what must hold in a Snowflake account before a deploy makes anything that is retained."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
-from depot_core.snowflake import refusals
-from depot_core.snowflake.model import Account, Listed
+from depot_core.snowflake import refusals, statements
+from depot_core.snowflake.model import CACHE_PARAMETER, Account, Listed
 from depot_core.snowflake.steps import DropThrowaway
-from depot_core.steps import Refusal, Step
+from depot_core.steps import Description, Refusal, Step
 from depot_core.stored.marker import Owner, owned_by
 from depot_core.stored.properties import PreflightCheck, PreflightProperties
 from depot_core.stored.records import StackId
@@ -41,3 +42,24 @@ def check_account(want: PreflightProperties, role: str, have: Account) -> Iterat
         error = refusals.no_preview()
         fix = f"{error.fix}. If it is on, add PreflightCheck.METADATA_CACHE_PREVIEW to the executor's skip_checks"
         yield Refusal("account", "login", "Snowflake", error.reworded(fix=fix))
+
+
+@dataclass(frozen=True)
+class AccountCache(Step):
+    """Depot never alters the account, so this is for an administrator."""
+
+    wanted: int
+    actual: int | None
+
+    def describe(self) -> Description:
+        state = "not set" if self.actual is None else self.actual
+        problem = f"{CACHE_PARAMETER} of the account is {state}, and the app expects {self.wanted}"
+        fix = f"as ACCOUNTADMIN, run {statements.account_cache(self.wanted)}"
+        return Description(
+            kind="account-cache", link="account", object="Snowflake", summary=problem, found=problem, fix=fix
+        )
+
+
+def compare_cache(want: PreflightProperties, have: Account) -> Iterator[Step]:
+    if want.account_cache_seconds is not None and want.account_cache_seconds != have.cache_seconds:
+        yield AccountCache(want.account_cache_seconds, have.cache_seconds)

@@ -16,7 +16,7 @@ CLAIM_AGAIN = "If that stack's claim failed, deploy the claim there again"
 
 
 def no_such_role(role: str) -> DepotError:
-    fix = f"run CREATE ROLE {identifier(role)}, or take it out of reader_roles and writer_roles"
+    fix = f"run CREATE ROLE {identifier(role)}, or take it out of reader_roles, writer_roles and limited_readers"
     return DepotError("Snowflake", f"role {role} does not exist", fix=fix, code=Code.NOT_FOUND)
 
 
@@ -91,6 +91,12 @@ def must_adopt(dataset: Identity, name: str, role_arn: str | None, *, is_exact: 
     return Refusal("name-taken", "integration", name, DepotError(dataset.label, problem, fix=fix, code=Code.NOT_OURS))
 
 
+def mask_left_out(dataset: Identity, column: str, policy: str) -> Refusal:
+    problem = f"the stack that handed the dataset over masks {column} with {policy}, and this one does not"
+    fix = "declare the same masking_policies, and change them in a later deploy"
+    return Refusal("claim", "masks", column, DepotError(dataset.label, problem, fix=fix, code=Code.UNSAFE_CHANGE))
+
+
 def wanted_twice(dataset: Identity, name: str, holder: Marker) -> Refusal:
     problem = (
         f'dataset "{holder.alias or holder.owner.dataset_id}" of this stack has database {name} and keeps it. The two '
@@ -115,6 +121,12 @@ def hidden_database(dataset: Identity, role: str, integration: str, database: st
         f"{transfer(role, integration, database)}",
         code=Code.NOT_OURS,
     )
+
+
+def hidden_for_queries(dataset: Identity, role: str, database: str) -> DepotError:
+    problem = f"the dataset's queries need the name {database}, and a database that role {role} cannot see has it"
+    fix = "set another database_name. Only if Depot made it, give that role the database with its schemas and views"
+    return DepotError(dataset.label, problem, fix=fix, code=Code.NOT_OURS)
 
 
 def marked_twice(dataset: Identity, one: str, other: str) -> Refusal:

@@ -10,22 +10,23 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from depot_core.errors import shorten
-from depot_core.snowflake import found, statements
+from depot_core.snowflake import found, named, statements
 from depot_core.snowflake.model import (
     CACHE_PARAMETER,
     WHOLE_DATABASE,
+    WHOLE_SCHEMA,
     Database,
     Shares,
     noted_caches,
     wanted_caches,
 )
+from depot_core.snowflake.named import READ
 from depot_core.snowflake.sql import identifier, qualified
 from depot_core.snowflake.steps import Mark
 from depot_core.steps import Description, Step
 from depot_core.stored.marker import Marker
 from depot_core.stored.properties import SnowflakeSettings
 
-READ = ("SELECT",)
 WRITE = ("SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE")
 
 
@@ -118,7 +119,7 @@ class SetParameter(Step):
     database: str
     namespace: str
     table: str
-    """Or WHOLE_DATABASE."""
+    """Or WHOLE_SCHEMA, or WHOLE_DATABASE."""
     before: int | None
     after: int | None
     """None unsets it."""
@@ -127,16 +128,20 @@ class SetParameter(Step):
     def statements(self) -> list[str]:
         if self.table == WHOLE_DATABASE:
             return [statements.database_cache(self.database, self.after)]
+        if self.table == WHOLE_SCHEMA:
+            return [statements.schema_cache(self.database, self.namespace, self.after)]
         return [statements.table_cache(self.database, self.namespace, self.table, self.after)]
 
     def describe(self) -> Description:
-        whole = self.table == WHOLE_DATABASE
-        subject = f"linked database {self.database}" if whole else f'table "{self.table}"'
+        link, name, subject = {
+            WHOLE_DATABASE: ("database", self.database, f"linked database {self.database}"),
+            WHOLE_SCHEMA: ("database", f"{self.database}.{self.namespace}", f'schema "{self.namespace}"'),
+        }.get(self.table, ("refresh", self.table, f'table "{self.table}"'))
         state = "still set" if self.after is None else f"not set to {self.after}"
         return Description(
             kind="set-parameter",
-            link="database" if whole else "refresh",
-            object=self.database if whole else self.table,
+            link=link,
+            object=name,
             summary=f"unset {CACHE_PARAMETER}" if self.after is None else f"set {CACHE_PARAMETER} to {self.after}",
             found=f"{CACHE_PARAMETER} of {subject} is {state}",
         )
@@ -155,6 +160,10 @@ def take_back(have: Database, shares: Shares, namespace: str, want: Marker) -> I
             has_future, spared = role in shares.future_roles, found.of(have.marker, role)
             step = RevokeRole(have.name, role, held, kept.get(role, ()), has_future, spared, namespace, shares.tables)
             yield from [step] if step.statements else []
+    for role, tables in (have.marker.limited_readers or {}).items():
+        still = (want.limited_readers or {}).get(role, ())
+        if role not in kept and (lost := tuple(table for table in tables if table not in still)):
+            yield named.Revoke(named.Place(have.name, namespace), role, lost, not still, found.of(have.marker, role))
     for table in noted_caches(have.marker):
         if table not in noted_caches(want) and table in shares.caches:
             yield SetParameter(have.name, namespace, table, shares.caches[table], None)
@@ -164,13 +173,13 @@ def give(
     database: str, shares: Shares, namespace: str, wishes: SnowflakeSettings, coming: Collection[str] = ()
 ) -> Iterator[Step]:
     """`coming` names tables that the database may discover before the steps are applied."""
-    present = {WHOLE_DATABASE, *shares.tables, *coming}
+    present = {WHOLE_DATABASE, *[WHOLE_SCHEMA] * bool(shares.tables or coming), *shares.tables, *coming}
     for table, seconds in wanted_caches(wishes).items():
         if table in present and shares.caches.get(table) != seconds:
             yield SetParameter(database, namespace, table, shares.caches.get(table), seconds)
     grows = not set(coming) <= set(shares.tables)
     roles = dict.fromkeys(wishes.reader_roles, READ) | dict.fromkeys(wishes.writer_roles, WRITE)
-    for role, privileges in roles.items():
+    for role, privileges in () if wishes.masking_policies else roles.items():  # With masks, `masks.grant` does it.
         lacking = []
         for what, held in (shares.held or {}).items():
             needed = privileges if what.startswith("table ") else ("USAGE",)
@@ -189,6 +198,12 @@ def converge(have: Database, shares: Shares, namespace: str, wishes: SnowflakeSe
         *([Mark("database", have.name, marker)] if marker != have.marker else []),
         *give(have.name, shares, namespace, wishes),
     ]
+
+
+def again(have: Database) -> list[GrantRole]:
+    """Gives new tables to the roles that the marker notes, unless there are masks."""
+    whole = {} if have.marker.masks else noted(have.marker)
+    return [GrantRole(have.name, role, privileges) for role, privileges in whole.items()]
 
 
 def _targets(database: str, scope: str, on_tables: tuple[str, ...]) -> list[str]:

@@ -10,9 +10,9 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def qualified(*parts: str) -> str:
+def qualified(*path: str) -> str:
     """A dotted name, such as a table's: `qualified(database, namespace, table)`."""
-    return ".".join(map(identifier, parts))
+    return ".".join(map(identifier, path))
 
 
 def literal(text: str) -> str:
@@ -20,9 +20,14 @@ def literal(text: str) -> str:
     return "'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
 
 
-def spelling(*parts: str) -> str:
+def spelling(*path: str) -> str:
     """A name for where it travels as text, as in a login or a system function's argument: quoted only if need be."""
-    return ".".join(part if _PLAIN.fullmatch(part) else identifier(part) for part in parts)
+    return ".".join(part if _PLAIN.fullmatch(part) else identifier(part) for part in path)
+
+
+def parts(dotted: str) -> list[str]:
+    """Each part of a dotted name, as it is written."""
+    return re.findall(r'"(?:[^"]|"")+"|[A-Za-z_][A-Za-z0-9_$]*', dotted)
 
 
 def call(function: str, *arguments: str) -> str:

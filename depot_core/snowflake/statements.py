@@ -49,6 +49,14 @@ def database_cache(name: str, seconds: int | None) -> str:
     return alter_database(name, _cache(seconds))
 
 
+def schema_cache(database: str, namespace: str, seconds: int | None) -> str:
+    return f"ALTER SCHEMA IF EXISTS {qualified(database, namespace)} {_cache(seconds)}"
+
+
+def account_cache(seconds: int) -> str:
+    return f"ALTER ACCOUNT {_cache(seconds)}"
+
+
 def alter_table(database: str, namespace: str, table: str, action: str) -> str:
     return f"ALTER ICEBERG TABLE {qualified(database, namespace, table)} {action}"
 

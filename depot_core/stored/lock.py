@@ -50,6 +50,7 @@ class Settings:
     migrates: bool | None = None
     storage: Storage = field(default_factory=Storage)
     condition: str | None = None
+    queries: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -73,6 +73,11 @@ class Marker:
     """Whether its stack has handed it over."""
     found: Found | None = None
     """Set on an adopted object."""
+    cached_schema: bool | None = None
+    limited_readers: dict[str, tuple[str, ...]] | None = None
+    query_readers: dict[str, tuple[str, ...]] | None = None
+    masks: dict[str, str] | None = None
+    """These three are as in `SnowflakeSettings`."""
 
     @property
     def lender(self) -> "Marker | None":
@@ -87,12 +92,16 @@ class Marker:
         return self.owner != owner and any(each.owner == owner for each in self.lenders)
 
     def noting(self, wishes: SnowflakeSettings) -> "Marker":
-        """With the grants and cache settings that a dataset asks for."""
+        """With the grants, masks and cache settings that a dataset asks for."""
         return replace(
             self,
             readers=tuple(sorted(set(wishes.reader_roles))),
             writers=tuple(sorted(set(wishes.writer_roles))),
-            cached=wishes.metadata_cache_seconds is not None,
+            cached=wishes.metadata_cache_seconds is not None and not wishes.cache_on_schema,
+            cached_schema=wishes.cache_on_schema,
+            limited_readers=wishes.limited_readers,
+            query_readers=wishes.query_readers,
+            masks=wishes.masking_policies,
             cached_tables=tuple(sorted(wishes.table_cache_seconds)),
         )
 

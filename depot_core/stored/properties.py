@@ -15,6 +15,8 @@ GRANT_TYPE = "Custom::DepotGrant"
 LAKE_FORMATION_TYPE = "Custom::DepotLakeFormationSetup"
 
 RELEASE = 2
+QUERIES_METADATA = "DepotQueries"
+"""Without a linked database, the queries are only in the tables resource's metadata, for `depot connect`."""
 
 
 class NamespaceManagement(StrEnum):
@@ -131,6 +133,27 @@ class SnowflakeSettings:
     metadata_cache_seconds: int | None = None
     table_cache_seconds: dict[str, int] = field(default_factory=dict)
     refresh_on_commit: bool = False
+    cache_on_schema: bool | None = None
+    """Whether `metadata_cache_seconds` is for the schema, and not for the database."""
+    limited_readers: dict[str, tuple[str, ...]] | None = None
+    """By role, the only tables that it may read."""
+    query_readers: dict[str, tuple[str, ...]] | None = None
+    """Likewise for queries. They are kept apart, because an engine may make a table with a query's name."""
+    masking_policies: dict[str, str] | None = None
+    """By "table.column", the policy's full name as SQL spells it. It is empty for a column that needs no mask."""
+
+    @property
+    def roles(self) -> set[str]:
+        return {*self.reader_roles, *self.writer_roles, *(self.limited_readers or ()), *(self.query_readers or ())}
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredQuery:
+    FORMAT: ClassVar[int] = 1
+
+    name: str
+    sql: str
+    """The SELECT as Snowflake gets it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,6 +177,8 @@ class Declaration:
     """The tables that another dataset may take."""
     hand_over: bool | None = None
     """Whether another stack may claim it."""
+    query_function: str | None = None
+    """The name of the function that runs queries. Set if the dataset has any in Snowflake."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,6 +213,9 @@ class PreflightDataset:
     database_name: str | None = None
     role_arn: str | None = None
     """Of the role that it adopts."""
+    has_queries: bool | None = None
+    masks: dict[str, str] | None = None
+    """Its `masking_policies`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -207,6 +235,8 @@ class PreflightProperties:
     lake_formation_admin: str | None = None
     """A role's ARN. Set on the Glue route."""
     skip_checks: tuple[PreflightCheck, ...] = ()
+    account_cache_seconds: int | None = None
+    """Only the `depot` command reads it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -234,6 +264,8 @@ class IntegrationProperties:
     rivals: tuple[str, ...] | None = None
     """The ids of the stack's other datasets that ask for the same database name, in what may be another account."""
     hand_over: bool | None = None
+    queries: tuple[str, ...] | None = None
+    """Each is a `StoredQuery` as JSON, and comes after the queries that it reads."""
 
 
 @dataclass(frozen=True, kw_only=True)

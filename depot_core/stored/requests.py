@@ -1,5 +1,6 @@
 """The transaction request and its answer. Pipelines send the one and read the other, so both are public formats."""
 
+import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,12 @@ from depot_core.stored.records import Record
 
 VERSION = 1
 MAX_ACTIONS = 100
+DEFAULT_ROWS, MAX_ROWS = 1000, 10_000
+MAX_BYTES = 4_000_000
+"""Of the rows in one answer, as JSON. Lambda's answer holds 6 MB."""
+MAX_SECONDS = 60
+"""For one query."""
+MAX_ARGUMENTS = 100
 WHERE = "the transaction request"
 
 _EXAMPLE = '{"dataset": "<alias>", "actions": [{"operation": "REFRESH", "table": "<name>"}]}'
@@ -20,6 +27,7 @@ _EXAMPLE = '{"dataset": "<alias>", "actions": [{"operation": "REFRESH", "table":
 class Operation(StrEnum):
     REFRESH = "REFRESH"
     STATUS = "STATUS"
+    QUERY = "QUERY"
 
 
 class Outcome(StrEnum):
@@ -40,9 +48,18 @@ class Action:
 
 
 @dataclass(frozen=True)
+class Query:
+    name: str
+    arguments: Mapping[str, str | None]
+    """By column, the value as text, or None for a null."""
+    limit: int
+
+
+@dataclass(frozen=True)
 class Request:
     dataset: str
     actions: tuple[Action, ...]
+    queries: tuple[Query, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -53,6 +70,8 @@ class Result:
     error: DepotError | None = None
     snowflake: Mapping[str, Any] | None = None
     """What STATUS found."""
+    reading: Mapping[str, Any] | None = None
+    """A QUERY's keys, which take the place of `table`."""
 
 
 def parse(event: object) -> Request:
@@ -69,8 +88,9 @@ def parse(event: object) -> Request:
     actions = validate.sequence(request["actions"], f"{WHERE}, actions", MAX_ACTIONS)
     if not actions:
         raise DepotError(WHERE, "it has no actions", fix=f"send {_EXAMPLE}")
-    parsed = (_action(action, f"{WHERE}, actions[{index}]") for index, action in enumerate(actions))
-    return Request(dataset, tuple(dict.fromkeys(parsed)))
+    parsed = [_action(action, f"{WHERE}, actions[{index}]") for index, action in enumerate(actions)]
+    others = dict.fromkeys(each for each in parsed if isinstance(each, Action))
+    return Request(dataset, tuple(others), tuple(each for each in parsed if isinstance(each, Query)))
 
 
 def qualifier(function_arn: str) -> str | None:
@@ -89,7 +109,8 @@ def find(records: Sequence[Record], alias: str, through: str | None) -> Record:
     known = [record.declaration.dataset.alias for record in records]
     if through is not None and known:
         problem = f"this ARN serves only the dataset {validate.show(known[0])}, not {validate.show(alias)}"
-        raise DepotError(WHERE, problem, fix="call grant_refresh on that dataset, and invoke its refresh_function_arn")
+        fix = "call grant_refresh or grant_query on that dataset, and invoke its own function ARN"
+        raise DepotError(WHERE, problem, fix=fix)
     fix = shorten(suggest(alias, known), 300) if known else "deploy the dataset; `depot doctor` shows what is deployed"
     raise DepotError(WHERE, f"this function serves no dataset {validate.show(alias)}", fix=fix)
 
@@ -110,7 +131,7 @@ def answer(results: Sequence[Result]) -> dict[str, Any]:
         "results": [
             {
                 "operation": result.operation.value,
-                "table": result.table,
+                **(result.reading or {"table": result.table}),
                 "outcome": result.outcome.value,
                 **({"error": describe(result.error)} if result.error else {}),
                 **({"snowflake": result.snowflake} if result.snowflake else {}),
@@ -129,7 +150,33 @@ def describe(error: DepotError) -> dict[str, str]:
     return {"where": error.where, "problem": error.problem, "fix": error.fix, "code": error.code.value}
 
 
-def _action(value: object, where: str) -> Action:
+def not_a_query(record: Record, name: str) -> DepotError:
+    problem = f'"{name}" is a table, and Depot reads only queries'
+    fix = f'wrap it in a query: add Query(name="all_{name}", sql="select * from {name}") to the package\'s queries'
+    return DepotError(record.declaration.dataset.label, problem, fix=fix)
+
+
+def _query(value: Mapping[object, object], where: str) -> Query:
+    if "table" in value:
+        fix = 'wrap the table in a Query of the package, and send {"operation": "QUERY", "query": "<name>"}'
+        raise DepotError(where, "a QUERY names a query, and never a table", fix=fix)
+    action = validate.settings(
+        value, where, ("operation", "query", "arguments", "limit"), required=("query",), exact=True
+    )
+    arguments: dict[str, str | None] = {}
+    for key, given in validate.mapping(action.get("arguments", {}), f"{where}.arguments", MAX_ARGUMENTS).items():
+        column = validate.text(key, f"{where}.arguments").lower()
+        if column in arguments or isinstance(given, list | dict):
+            raise DepotError(where, f"the argument {validate.show(key)} has several values", fix="give it one")
+        text = given if given is None or isinstance(given, str) else json.dumps(given)
+        arguments[column] = text and validate.text(text, f"{where}.arguments")
+    name = validate.name(validate.text(action["query"], f"{where}.query").lower(), f"{where}.query")
+    return Query(name, arguments, validate.integer(action.get("limit", DEFAULT_ROWS), f"{where}.limit", 1, MAX_ROWS))
+
+
+def _action(value: object, where: str) -> Action | Query:
+    if isinstance(value, Mapping) and str(value.get("operation")).upper() == Operation.QUERY:
+        return _query(value, where)
     action = validate.settings(value, where, ("operation", "table", "restart"), required=("operation",), exact=True)
     operation = validate.member(Operation, action["operation"], f"{where}.operation")
     restart = action.get("restart", False)

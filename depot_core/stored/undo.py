@@ -65,6 +65,10 @@ class Note:
     """By its ARN, the tags of each table that the deploy takes from another namespace."""
     caches: dict[str, int] = field(default_factory=dict)
     """Snowflake's cache settings that were set by hand, by table. The database's is under the empty name."""
+    masks: dict[str, str] | None = None
+    """By "table.column", the masking policies that were set by hand."""
+    view_readers: dict[str, tuple[str, ...]] | None = None
+    """By each view that the deploy drops, the roles that people had granted it to."""
     start: str | None = None
     end: str | None = None
     """With rollback disabled, the `digest` of the properties that the deploy went from, and to."""
@@ -72,7 +76,8 @@ class Note:
     """With rollback disabled, the notes of the deploys before this one, oldest first."""
 
     def __bool__(self) -> bool:
-        return bool(self.tables or self.homes or self.created or self.caches or self.start)
+        in_snowflake = self.caches or self.masks or self.view_readers
+        return bool(self.tables or self.homes or self.created or in_snowflake or self.start)
 
     def over(self, later: "Note") -> "Note":
         """A later attempt sees this one's changes, so for each setting this note wins."""
@@ -84,6 +89,8 @@ class Note:
             | {name: file for name, file in self.created.items() if file or name not in later.created},
             tags=later.tags | self.tags,
             caches=later.caches | self.caches,
+            masks=_first(self.masks, later.masks),
+            view_readers=_first(self.view_readers, later.view_readers),
         )
 
 

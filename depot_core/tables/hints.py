@@ -92,9 +92,10 @@ def _ended(
     end = _follow(placed, hint.parent, hint.name, declared)
     if end is not None and end not in declared:
         problem = f"{validate.show(hint.path)} is renamed to {validate.show(end)}, which the table does not declare"
-        raise DepotError(
-            where, problem, fix=f"write the old name first, and the new one second; {suggest(end, declared)}"
-        )
+        fix = f"write the old name first, and the new one second; {suggest(end, declared)}"
+        if hint.name in declared:
+            fix = f'call it "{end}" in columns too. Or, if that is its old name, write the old name first'
+        raise DepotError(where, problem, fix=fix)
     return replace(hint, ends_as=end)
 
 

@@ -19,6 +19,9 @@ from depot_local.aws.common import Json, Refusal, Settings, clock, logs, setting
 
 Store = dict[tuple[Any, ...], Any]
 
+_SECONDS_TO_FINISH = 30
+"""A function may be waiting for minutes, such as for a bucket's name. Its deploy then rolls back."""
+
 _baseline: dict[tuple[str, str], Store] = {}
 
 
@@ -62,8 +65,8 @@ def _parts(key: object) -> tuple[object, ...]:
 async def save(path: str) -> None:
     """Waits for CloudFormation first, because a stack that was saved in progress would stay so for ever."""
     settings.schedules = False
-    if stacks.running:
-        await asyncio.wait(stacks.running.values())
+    while stacks.running and (await asyncio.wait(stacks.running.values(), timeout=1))[1]:
+        functions.end_slow_workers(_SECONDS_TO_FINISH)
     with Path(path).open("wb") as file:
         pickle.dump((_stores(), stacks.failed, clock.skipped), file)
 
@@ -102,6 +105,10 @@ async def log(name: str, start: int) -> Json:
     return {"entries": logs[name][start:]}
 
 
+async def is_deploying() -> Json:
+    return {"deploying": any(not task.done() for task in stacks.running.values())}
+
+
 async def lengths() -> Json:
     return {name: len(entries) for name, entries in logs.items()}
 
@@ -123,6 +130,7 @@ COMMANDS: dict[str, Callable[..., Awaitable[Json | None]]] = {
         "fail",
         "log",
         "lengths",
+        "is_deploying",
         "session",
     )
 }

@@ -7,6 +7,7 @@ import multiprocessing
 import multiprocessing.forkserver
 import tempfile
 import threading
+import time
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,13 @@ def end_workers() -> None:
     lambda_runtime.reset()
 
 
+def end_slow_workers(seconds: float) -> None:
+    with _lock:
+        for worker in _workers:
+            if worker.busy and time.monotonic() - worker.started > seconds:
+                worker.process.kill()
+
+
 def _unpacked(code: bytes) -> str:
     folder = Path(tempfile.gettempdir(), f"code-{hashlib.sha256(code).hexdigest()}")
     if not folder.exists():
@@ -55,7 +63,7 @@ def _unpacked(code: bytes) -> str:
 
 class Worker:
     def __init__(self, key: str, config: Json, code: bytes) -> None:
-        self.key, self.busy = key, True
+        self.key, self.busy, self.started = key, True, time.monotonic()
         self.connection, theirs = _processes.Pipe()
         self.log = tempfile.NamedTemporaryFile("r", suffix=".log")  # noqa: SIM115
         environment = {
@@ -110,7 +118,7 @@ def execute(function: Json, event: Json, request_id: str) -> Json:
         if worker is None:
             worker = Worker(key, config, function["code_zip"])
             _workers.append(worker)
-        worker.busy = True
+        worker.busy, worker.started = True, time.monotonic()
     result = worker.invoke(config, event, request_id)
     logs["output"].append(result["log"])
     return result

@@ -13,6 +13,7 @@ from ministack.services import iam, sts
 from ministack.services.cloudformation import handlers as cloudformation
 
 from depot_local.aws.common import Json, Refusal, listed, settings
+from depot_local.environment import SNOWFLAKE_USER_ARN
 
 # None while CloudFormation is at work: its role is an administrator.
 access_key: contextvars.ContextVar[str | None] = contextvars.ContextVar("access_key", default=None)
@@ -140,6 +141,7 @@ def trust_policy_problem(policy: Any) -> str | None:
         principals = statement.get("Principal")
         for principal in listed(principals.get("AWS", [])) if isinstance(principals, dict) else []:
             is_ours = re.match(rf"arn:aws:iam::{get_account_id()}:(role|user)/", str(principal))
+            is_ours = is_ours and principal != SNOWFLAKE_USER_ARN  # An app may happen to name Snowflake's account.
             if not _PRINCIPAL.fullmatch(str(principal)) or (is_ours and not exists(principal)):
                 return f'Invalid principal in policy: "AWS":"{principal}"'
     return _trust_policy_problem(policy)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from depot_local.environment import SNOWFLAKE_USER_ARN
 from depot_local.snowflake import datatypes
 from depot_local.snowflake.errors import SqlError
 from depot_local.snowflake.grammar import Path, display
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 ORGANIZATION, ACCOUNT_NAME, LOCATOR = "MYORG", "MYACCOUNT", "XY12345"
 # This is not the local AWS's default region, so an integration that leaves out its signing region fails.
 REGION = "eu-west-3"
-IAM_USER_ARN = "arn:aws:iam::444455556666:user/abcd1000-s"
+IAM_USER_ARN = SNOWFLAKE_USER_ARN
 
 
 @dataclass(eq=False, kw_only=True)

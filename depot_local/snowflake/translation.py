@@ -63,6 +63,9 @@ def parse(text: str, session: Session, values: Mapping[str, object]) -> exp.Quer
             node.replace(exp.convert(functions.call(session, name, arguments)))
         elif isinstance(node, exp.Anonymous):
             raise errors.compilation(2140, "42601", f"Unknown function {name}")
+    for subscript in query.find_all(exp.Bracket):
+        if not subscript.expressions[0].is_string:  # Snowflake counts a list's elements from 0, and DuckDB from 1.
+            subscript.set("expressions", [subscript.expressions[0] + 1])
     return query
 
 
@@ -121,4 +124,5 @@ def to_duckdb(node: exp.Expr) -> str:
 def duckdb_type(written: str) -> str:
     for old, new in _RESPELLED.items():
         written = written.replace(old, new)
-    return exp.DataType.build(re.sub(r"(VARCHAR|BINARY)\(\d+\)", r"\1", written), dialect=_DIALECT).sql("duckdb")
+    unsized = re.sub(r"(VARCHAR|BINARY)\(\d+\)", r"\1", written)
+    return exp.DataType.build(unsized, dialect=_DIALECT).sql("duckdb").replace("OBJECT(", "STRUCT(")

@@ -226,5 +226,5 @@ def account(rig, monkeypatch):
     with SnowflakeDouble(discovery_delay=1) as snowflake:
         snowflake.catalog.commit("sales", "orders")
         yield Account(rig, snowflake, monkeypatch)
-        assert not snowflake.sent(r"OR REPLACE|DROP (SCHEMA|(ICEBERG )?TABLE)|PURGE")
+        assert not snowflake.sent(r"OR REPLACE (?!SECURE VIEW)|DROP (SCHEMA|(ICEBERG )?TABLE)|PURGE")
     waiting.set_deadline(float("inf"))

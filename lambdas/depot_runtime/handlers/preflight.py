@@ -6,10 +6,12 @@ from typing import Any
 
 from depot_adapters.aws.lake_formation import LakeFormation
 from depot_adapters.snowflake import observe, read
+from depot_adapters.snowflake.apply import Applier
 from depot_adapters.snowflake.session import Session, connect
 from depot_adapters.snowflake.throwaway import Throwaway
+from depot_core import names
 from depot_core.access import lake_setup
-from depot_core.snowflake import model, plan, preflight, refusals
+from depot_core.snowflake import masks, model, plan, preflight, refusals, views
 from depot_core.snowflake.model import Actual, Integration, Listed, own_databases
 from depot_core.steps import Step, raise_refusals
 from depot_core.stored.ids import PreflightId
@@ -46,13 +48,29 @@ def _apply(request: Request[PreflightProperties]) -> str:
                 step for each in want.datasets for step in _check_objects(session, request, each, integrations, listing)
             )
             _check_lake_formation(want)
-            seen = {database.name for database in listing}
-            unseen = {
-                d.database_name: d.dataset for d in want.datasets if d.database_name and d.database_name not in seen
-            }
-            throwaway.probe(unseen, sorted(set(want.roles) - read.roles(session)) if want.roles else [])
+            seen, linked = {each.name for each in listing}, [each for each in want.datasets if each.database_name]
+            for_queries = {names.queries_database(str(d.database_name)): d.dataset for d in linked if d.has_queries}
+            wanted = {str(each.database_name): each.dataset for each in linked} | for_queries
+            unseen = {name: dataset for name, dataset in wanted.items() if name not in seen}
+            throwaway.probe(unseen, sorted(set(want.roles) - read.roles(session)) if want.roles else [], for_queries)
+        for each in want.datasets:
+            _seal(session, request, each, listing)
         user = want.iam_user_arn or _learned(request, session) or throwaway.iam_user_arn(want.catalog_api)
         return str(PreflightId(session.account, user))
+
+
+def _seal(
+    session: Session, request: Request[PreflightProperties], want: PreflightDataset, listing: list[Listed]
+) -> None:
+    """Only this resource runs before the tables change. After that, any read may make Snowflake show the change."""
+    dataset = want.dataset
+    for own in own_databases(listing, Owner.of(request.stack, dataset)) if want.masks else ():
+        if (database := read.database(session, own)) and database.marker.masks != want.masks:
+            wishes = SnowflakeSettings(
+                catalog_api=request.properties.catalog_api, refresh_interval_seconds=0, masking_policies=want.masks
+            )
+            held = observe.sharing(session, database, dataset.namespace, wishes)
+            Applier(session, request.stack, dataset).apply(masks.seal(database, held, dataset.namespace, want.masks))
 
 
 def _learned(request: Request[PreflightProperties], session: Session) -> str | None:
@@ -73,6 +91,8 @@ def _check_objects(
     dataset, stack = want.dataset, request.stack
     owner, name = Owner.of(stack, dataset), dataset.integration_name(stack.account, stack.region)
     marker = integrations.get(name)
+    if want.has_queries and want.database_name:
+        yield from views.make_way(dataset, want.database_name, listing)  # Only its refusal counts here.
     if marker and marker.is_lent_by(owner):
         return  # Another stack has claimed it. That must not hold up this stack's other datasets.
     if dataset.integration or (marker and marker.free and marker.owner != owner):

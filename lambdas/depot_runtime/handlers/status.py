@@ -10,7 +10,8 @@ from depot_adapters.snowflake import observe, probes, read
 from depot_adapters.snowflake.session import Row, Session
 from depot_core import repair
 from depot_core.errors import DepotError
-from depot_core.snowflake import model, orphans, plan, settings
+from depot_core.names import queries_database
+from depot_core.snowflake import masks, model, orphans, plan, settings
 from depot_core.snowflake.freshness import AutoRefresh
 from depot_core.snowflake.model import Actual, Listed
 from depot_core.stored import codec
@@ -27,8 +28,8 @@ def survey(session: Session, question: Question) -> Answer:
     stack, listing = StackId(os.environ["DEPOT_STACK_ID"]), read.databases(session)
     wishes = [subject.settings for subject in question.subjects]
     roles, names = (
-        {role for w in wishes for role in (*w.reader_roles, *w.writer_roles)},
-        {w.database_name for w in wishes},
+        {role for w in wishes for role in w.roles},
+        {name for w in wishes if w.database_name for name in (w.database_name, queries_database(w.database_name))},
     )
     answer = Answer(
         role=session.login.role,
@@ -55,7 +56,11 @@ def status(session: Session, record: Record, wishes: SnowflakeSettings, table: s
     dataset, stack = record.declaration.dataset, record.stack
     have = _observe(session, stack, Subject(dataset=dataset, settings=wishes), None)
     rows = {name: row for name, row in _tables(session, have, dataset).items() if table in (None, name)}
-    steps = plan.converge(stack, model.recorded(record.declaration, wishes), have, generation=0).steps
+    # The record does not hold the queries, so their views cannot be compared.
+    recorded = model.recorded(record.declaration, wishes)
+    steps = plan.converge(stack, recorded, replace(have, views=None), generation=0).steps
+    if have.database and (wanted := model.wanted_database(stack, recorded)):
+        steps += masks.predict(dataset, wanted, have.shares)
     findings = [
         Finding(said.link, said.found, repair.fix(dataset, step)) for step in steps if (said := step.describe()).found
     ]
@@ -90,6 +95,7 @@ def _see(session: Session, stack: StackId, subject: Subject, listing: Sequence[L
 def _observe(session: Session, stack: StackId, subject: Subject, listing: Sequence[Listed] | None) -> Actual:
     have = observe.objects(session, stack, subject.dataset, listing)
     have = observe.offer(session, stack, subject.dataset, subject.settings, have, with_grants=False)
+    have = observe.with_queries(session, stack, subject.dataset, have, subject.settings.database_name)
     if have.database is None:
         return have
     shares = observe.sharing(session, have.database, subject.dataset.namespace, subject.settings, with_grants=True)

@@ -1,6 +1,6 @@
 """Serves transaction requests: REFRESH and STATUS, for the datasets of one stack and environment."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -16,12 +16,18 @@ from depot_core.snowflake import shares
 from depot_core.stored import codec, requests, survey
 from depot_core.stored.records import Record
 from depot_core.stored.requests import Action, Operation, Outcome, Result
-from depot_runtime.handlers import status
+from depot_runtime.handlers import sharing, status
 from depot_runtime.handlers.job import Job, emit, log_failure
 from depot_runtime.handlers.resource import explain
 
 
 def handler(event: object, context: Any) -> dict[str, Any]:
+    return serve(event, context, None)
+
+
+def serve(
+    event: object, context: Any, run_queries: Callable[[Job, Record, requests.Request], list[Result]] | None
+) -> dict[str, Any]:
     through = requests.qualifier(context.invoked_function_arn)
     with Job(context) as job:
         try:
@@ -30,10 +36,18 @@ def handler(event: object, context: Any) -> dict[str, Any]:
                 question = codec.load(survey.Question, event[survey.KEY], "the survey")
                 return {survey.KEY: codec.dump(status.survey(job.snowflake(), question))}
             request = requests.parse(event)
+            if request.queries and not run_queries:
+                fix = "call grant_query on the dataset, and send the request to its query_function_arn"
+                raise DepotError(requests.WHERE, "this function never reads rows", fix=fix, code=Code.DENIED)
             record = requests.find(job.records(), request.dataset, through)
         except Exception as error:
             refusal = explain(error, requests.WHERE)
-            log("refused", level="WARN", reason=refusal.reason)
+            # The reason may quote a query's argument.
+            log(
+                "refused",
+                level="WARN",
+                reason=refusal.code.value if run_queries or "QUERY" in str(event).upper() else refusal.reason,
+            )
             return requests.refusal(refusal)
         # Refreshes go first and together, so that a table is refreshed once and STATUS shows the outcome.
         refreshes = [action for action in request.actions if action.operation is Operation.REFRESH]
@@ -41,6 +55,7 @@ def handler(event: object, context: Any) -> dict[str, Any]:
         for action in request.actions:
             if action.operation is Operation.STATUS:
                 results.append(_status(job, record, action, with_neighbours=through is None))
+        results += run_queries(job, record, request) if run_queries else []
     return requests.answer(results)
 
 
@@ -65,7 +80,7 @@ def _refresh(job: Job, record: Record, actions: Sequence[Action]) -> list[Result
             restart = {action.table for action in actions if action.restart and action.table}
             for result in refresh.tables(session, record, database, known, rows, restart):
                 done[result.table] = result
-            if (settings.reader_roles or settings.writer_roles) and any(_is_new(rows[n]) for n in known if n in rows):
+            if settings.masking_policies or (settings.roles and any(_is_new(rows[n]) for n in known if n in rows)):
                 _share(session, record, database)
     except Exception as error:
         failure = explain(error, dataset.label)
@@ -89,13 +104,15 @@ def _share(session: Session, record: Record, database: str) -> None:
     # In the middle of a deploy, the marker may still note a role that has just been revoked.
     if cloudformation.is_deploying(record.stack_id):
         return
-    marker = refresh.own_database(session, record, database).marker
+    have = refresh.linked(session, record.stack, record.declaration.dataset, database)
     applier = Applier(session, record.stack, record.declaration.dataset, future_grants=False)
-    for role, privileges in shares.noted(marker).items() if marker else ():
+    for step in shares.again(have):
         try:
-            applier.apply([shares.GrantRole(database, role, privileges)])
+            applier.apply([step])
         except DepotError as error:
             log_failure(record, error)
+    for failure in sharing.share(applier, have):
+        log_failure(record, failure)
 
 
 def _status(job: Job, record: Record, action: Action, *, with_neighbours: bool) -> Result:

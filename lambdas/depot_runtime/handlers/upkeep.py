@@ -1,4 +1,4 @@
-"""The hourly job. It makes tags, Snowflake grants and cache settings match each record, and counts stalled tables.
+"""The hourly job. It makes tags, masks, grants and cache settings match each record, and counts stalled tables.
 
 Tables that engines made get theirs from this job.
 """
@@ -6,6 +6,7 @@ Tables that engines made get theirs from this job.
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -16,15 +17,17 @@ from depot_adapters.log import log
 from depot_adapters.snowflake import observe, read, refresh
 from depot_adapters.snowflake.apply import Applier
 from depot_adapters.snowflake.session import Session, StatementFailed
-from depot_core import metrics, tags
+from depot_core import metrics, names, tags
 from depot_core.errors import Code, DepotError
-from depot_core.snowflake import shares
+from depot_core.snowflake import masks, shares, views
 from depot_core.snowflake.freshness import NOT_INITIALIZED, RestartRefresh
 from depot_core.snowflake.model import Listed, own_databases
+from depot_core.steps import Step
 from depot_core.stored import records
 from depot_core.stored.marker import Owner
 from depot_core.stored.properties import SnowflakeSettings
 from depot_core.stored.records import Record
+from depot_runtime.handlers import sharing
 from depot_runtime.handlers.job import Job, emit, log_failure
 
 
@@ -38,8 +41,11 @@ class _Failures:
         try:
             yield
         except Exception as error:
-            self.count += 1
-            log_failure(self._record, error, **fields)
+            self.add(error, **fields)
+
+    def add(self, error: Exception, **fields: object) -> None:
+        self.count += 1
+        log_failure(self._record, error, **fields)
 
 
 def handler(event: object, context: Any) -> None:
@@ -102,18 +108,34 @@ def _share(session: Session, record: Record, wishes: SnowflakeSettings, listed: 
     dataset, have = record.declaration.dataset, read.database(session, listed)
     if have is None:
         return
-    steps = shares.converge(have, observe.sharing(session, have, dataset.namespace, wishes), dataset.namespace, wishes)
+    held = observe.sharing(session, have, dataset.namespace, wishes)
+    steps, marker = shares.converge(have, held, dataset.namespace, wishes), have.marker.noting(wishes)
+    has_more = marker.masks or marker.limited_readers or record.declaration.query_function
     # A deploy may have begun, or come and gone, while the tables were tagged.
-    if not steps or _is_deploying(record) or _current(record) != record:
+    if not (steps or has_more) or _is_deploying(record) or _current(record) != record:
         return
     if cloudformation.has_failed(record.stack_id):
         # The record may be of a change that never reached Snowflake. New tables go to those whom the marker notes.
-        steps = [shares.GrantRole(have.name, role, held) for role, held in shares.noted(have.marker).items()]
+        steps, marker = list(shares.again(have)), have.marker
     applier = Applier(session, record.stack, dataset, future_grants=False)
+    if marker.masks:
+        applier.apply(masks.seal(have, held, dataset.namespace, marker.masks))
     # The marker must not forget what could not be revoked, so those steps stop at a failure. One role that cannot be
     # granted does not keep the others from their tables.
     applier.apply(step for step in steps if not isinstance(step, shares.GrantRole))
-    for step in (step for step in steps if isinstance(step, shares.GrantRole)):
+    grants: list[Step] = [step for step in steps if isinstance(step, shares.GrantRole)]
+    for error in sharing.share(applier, replace(have, marker=marker)):
+        failures.add(error)
+    if record.declaration.query_function:
+        listing = read.databases(session, names.queries_database(have.name))
+        if found := observe.queries(
+            session, views.find(record.stack, dataset, listing, [have.name]), dataset.namespace
+        ):
+            first, last = views.share(dataset, found, marker)
+            with failures.carry_on():
+                applier.apply(first)
+                grants += last
+    for step in grants:
         with failures.carry_on():
             applier.apply([step])
 

@@ -22,7 +22,7 @@ from depot_core.stored.login import Login
 from depot_core.stored.marker import Owner
 from depot_core.stored.properties import IntegrationProperties
 from depot_runtime.handlers import attempts, resource
-from depot_runtime.handlers.integration import lake, notes, removal
+from depot_runtime.handlers.integration import contents, lake, notes, removal
 from depot_runtime.handlers.integration.event import Request, applier_for, whole_fix
 
 _SECONDS_TO_SHARE = 120
@@ -72,7 +72,7 @@ def _converge(session: Session, request: Request) -> IntegrationId:
     )
     raise_refusals(steps.steps)
     if not undoing:
-        notes.keep(request, have)
+        notes.keep(request, have, steps.views)
     applier = applier_for(session, request)
     with resource.undo_on_failure() as undo:
         has_new_role = creating or (issued and issued.adopted)
@@ -92,7 +92,10 @@ def _converge(session: Session, request: Request) -> IntegrationId:
         if want.settings.database_name and not undoing:
             # Engines' tables are awaited only to share a new database, since one that is broken would slow each update.
             is_new = any(isinstance(step, CreateDatabase) for step in steps.database)
-            declared, others = set(tables) & set(want.tables), tables if is_new and steps.shares else ()
+            declared, others = (
+                set(tables) & set(want.tables),
+                tables if is_new and (steps.shares or want.settings.roles) else (),
+            )
             verify.discovery(session, dataset, want.settings.database_name, declared, others, applier.apply)
         elif want.settings.database_name and request.previous:
             # A table that gets its old name back is a new object in Snowflake, and has to be there to be granted.
@@ -101,6 +104,8 @@ def _converge(session: Session, request: Request) -> IntegrationId:
                 verify.discovery(session, dataset, want.settings.database_name, (), back, applier.apply)
         _refresh(applier, steps.refreshes)
         applier.apply(steps.shares)
+        undo(lambda: removal.unmake_queries(applier))
+        contents.converge(request, applier, steps.views)
         marker = have.integration.marker if have.integration else None
         if undoing:
             notes.restore(request, applier)
@@ -122,6 +127,9 @@ def _observe(session: Session, request: Request, want: IntegrationProperties) ->
     if have.database and (wishes.database_name or have.database.marker.found):
         have = replace(have, shares=observe.sharing(session, have.database, dataset.namespace, wishes))
     have = observe.offer(session, request.stack, dataset, wishes, have, with_grants=True)
+    old = request.previous
+    former = old.settings.database_name if old and old.dataset.integration == dataset.integration else None
+    have = observe.with_queries(session, request.stack, dataset, have, former, wishes.database_name)
     if have.offer and want.lake_formation_admin:
         held = LakeFormation(want.lake_formation_admin).held(lake.target(want))
         have = replace(have, offer=replace(have.offer, lake={on: tuple(sorted(each)) for on, each in held.items()}))

@@ -9,13 +9,15 @@ from depot_adapters.log import log
 from depot_adapters.snowflake import observe, read
 from depot_adapters.snowflake.apply import Applier
 from depot_adapters.snowflake.session import Session, connect
+from depot_core import names
 from depot_core.errors import Code, DepotError
-from depot_core.snowflake import plan, refusals
+from depot_core.snowflake import plan, refusals, views
+from depot_core.snowflake.steps import DropThrowaway
 from depot_core.steps import Step, raise_refusals
 from depot_core.stored.ids import IntegrationId
 from depot_core.stored.login import Login
 from depot_core.stored.marker import Marker, Owner, owned_by
-from depot_core.stored.properties import Access, IntegrationProperties
+from depot_core.stored.properties import Access, IntegrationProperties, SnowflakeSettings
 from depot_runtime.handlers.integration import lake
 from depot_runtime.handlers.integration.event import Request, applier_for, integration_name, whole_fix
 
@@ -44,20 +46,36 @@ def delete(request: Request) -> None:
 def give_back(applier: Applier, name: str | None) -> None:
     if name:
         owner = Owner.of(applier.stack, applier.dataset)
-        applier.apply(plan.give_back(owner, name, read.databases(applier.session)))
+        listing = read.databases(applier.session)
+        for step in plan.give_back(owner, name, listing):
+            applier.apply([step, *views.follow(applier.dataset, step, listing)])
+
+
+def unmake_queries(applier: Applier) -> None:
+    """Drops the queries' database if this event created it, since nobody can have put anything there yet."""
+    if applier.database_name and (name := names.queries_database(applier.database_name)) in applier.made:
+        if views.find(applier.stack, applier.dataset, read.databases(applier.session, name), [applier.database_name]):
+            applier.apply([DropThrowaway(name)])
+        applier.made.remove(name)
 
 
 def unmake(applier: Applier) -> None:
     """Drops what this event created, and nothing that it found."""
     try:
         have = observe.objects(applier.session, applier.stack, applier.dataset)
+        if have.database and have.database.name in applier.made:
+            applier.apply(
+                views.remove(
+                    applier.dataset, observe.with_queries(applier.session, applier.stack, applier.dataset, have).views
+                )
+            )
         applier.apply(plan.unmake(applier.stack, applier.dataset, have, applier.made))
         applier.made.clear()
         give_back(applier, applier.database_name)
     except DepotError:
         if applier.made:
-            names = (name if name in applier.made else None for name in (applier.integration, applier.database_name))
-            advice = f"a retry replaces it. If you will not retry, {refusals.unseen_removal(applier.dataset, *names)}"
+            made = (name if name in applier.made else None for name in (applier.integration, applier.database_name))
+            advice = f"a retry replaces it. If you will not retry, {refusals.unseen_removal(applier.dataset, *made)}"
             log("may be left in Snowflake", level="WARN", removal=advice)
         raise
 
@@ -83,9 +101,10 @@ def _remove(
     old, dataset, applier = request.properties, request.properties.dataset, applier_for(session, request)
     have = observe.objects(session, request.stack, dataset)
     if have.database and have.database.marker.found:
-        nothing = replace(old.settings, reader_roles=(), writer_roles=())
+        nothing = SnowflakeSettings(catalog_api=old.settings.catalog_api, refresh_interval_seconds=0)
         have = replace(have, shares=observe.sharing(session, have.database, dataset.namespace, nothing))
     marker = have.integration.marker if have.integration else None
+    have = observe.with_queries(session, request.stack, dataset, have, old.settings.database_name)
     ours = owned_by(marker, Owner.of(request.stack, dataset))
     if issued and issued.account != session.account:
         # Nothing here is this id's. If the dataset lives on here, it goes on using the role's grants.

@@ -1,0 +1,53 @@
+"""Applies masks, and then grants table by table. The deploy, the hourly job and a REFRESH request all do it here."""
+
+from collections.abc import Callable, Iterable
+
+from depot_adapters.snowflake import observe
+from depot_adapters.snowflake.apply import Applier
+from depot_core.errors import Code, DepotError
+from depot_core.snowflake import masks, named
+from depot_core.snowflake.model import Database, Shares
+from depot_core.steps import Step
+
+
+def share(
+    applier: Applier,
+    database: Database,
+    *,
+    former: masks.Masks = None,
+    unmask: Callable[[Shares], Iterable[Step]] = lambda held: (),
+) -> list[DepotError]:
+    """Follows the database's marker. It carries on past a table or a role that fails, and returns the failures.
+
+    `unmask` plans what becomes of the `former` masks.
+    """
+    session, dataset, wanted = applier.session, applier.dataset, database.marker.masks
+    if not (wanted or former or database.marker.limited_readers):
+        return []
+    place, failures = named.Place(database.name, dataset.namespace), list[DepotError]()
+
+    def apply(steps: Iterable[Step]) -> None:
+        for step in steps:
+            try:
+                applier.apply([step])
+            except DepotError as error:
+                if error.code is Code.UNREACHABLE:
+                    raise
+                failures.append(error)
+
+    def mask(held: Shares) -> Shares:
+        apply(steps := list(masks.put_on(place, held, wanted)))
+        return observe.with_columns(session, database, dataset.namespace, held, {step.table for step in steps})
+
+    held = mask(observe.table_by_table(session, database, dataset.namespace, former))
+    apply(steps := list(masks.grant(dataset, database, held)))
+    # Snowflake may have replaced a table between the look at its masks and its grant.
+    granted = {name for step in steps if isinstance(step, named.Grant) for name in step.names}
+    if again := granted & masks.by_table(wanted).keys():
+        checked = mask(observe.with_columns(session, database, dataset.namespace, held, again))
+        later = masks.grant(dataset, database, checked)
+        apply(step for step in later if isinstance(step, masks.Withhold) and step not in steps)
+    if not failures:
+        apply(unmask(held))
+    suspects = (step.describe() for step in steps if isinstance(step, masks.Suspect))
+    return [*failures, *(DepotError(dataset.label, s.summary, fix=s.fix, code=Code.UNSAFE_CHANGE) for s in suspects)]
