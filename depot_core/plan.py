@@ -180,7 +180,7 @@ class _Planner:
         marker = have.integration and have.integration.marker
         # An event makes the database look for its tables. A repair would send one to bring back those that are gone.
         gone = [table for table in want.tables if table not in seen.tables]
-        coming = want.tables if changed(new, old, Resource.INTEGRATION) else gone
+        coming = want.tables if changed(new, old, Resource.INTEGRATION) or not have.database else gone
         generation = marker.generation if marker else 0
         have = plan_masks.following_renames(new, have)
         if new.declaration.query_function and not want.queries:  # Its template could not be read.

@@ -134,7 +134,7 @@ def sharing(
     chosen = sorted(tables, key=lambda table: table not in named)[:DETAILED_TABLES]
     held = replace(held, held=_held(session, database.name, namespace, chosen))
     unknown = masks.ungranted(want, held) - held.columns.keys() if want.masks else ()
-    return with_columns(session, database, namespace, held, unknown)
+    return with_columns(session, database, namespace, held, unknown, optional=True)
 
 
 def table_by_table(session: Session, database: Database, namespace: str, former: masks.Masks) -> Shares:
@@ -142,20 +142,26 @@ def table_by_table(session: Session, database: Database, namespace: str, former:
     marker, tables = database.marker, tuple(sorted(read.tables(session, database.name, namespace)))
     granted = sorted({table for each in masks.audience(marker, set(tables)).values() for table in each})
     held = Shares(tables=tables, held=_held(session, database.name, namespace, granted))
-    wanted = {*masks.by_table(former), *masks.by_table(marker.masks)}
-    return with_columns(
-        session, database, namespace, held, wanted | (masks.ungranted(marker, held) if marker.masks else set())
-    )
+    held = with_columns(session, database, namespace, held, {*masks.by_table(former), *masks.by_table(marker.masks)})
+    unknown = masks.ungranted(marker, held) - held.columns.keys() if marker.masks else ()
+    return with_columns(session, database, namespace, held, unknown, optional=True)
 
 
-def with_columns(session: Session, database: Database, namespace: str, held: Shares, tables: Collection[str]) -> Shares:
-    """Reads these tables' columns anew. One that cannot be described is left out, unless it is known to need a mask."""
-    columns, masked = dict(held.columns), masks.by_table(database.marker.masks)
+def with_columns(
+    session: Session,
+    database: Database,
+    namespace: str,
+    held: Shares,
+    tables: Collection[str],
+    *,
+    optional: bool = False,
+) -> Shares:
+    """Reads these tables' columns anew. If `optional`, one that Snowflake cannot describe is left out."""
+    columns = {table: each for table, each in held.columns.items() if table not in tables}
     present = sorted(set(tables).intersection(held.tables))
     for table, rows in parallel.all_of(partial(read.columns, session, database.name, namespace), present):
-        columns.pop(table, None)
         if isinstance(rows, Exception):
-            if table in masked or not isinstance(rows, StatementFailed):
+            if not (optional and isinstance(rows, StatementFailed)):
                 raise rows
         elif rows:
             columns[table] = {name: row.get("policy name") or "" for name, row in rows.items()}

@@ -45,7 +45,7 @@ def select(view: str, types: Mapping[str, str], query: Query) -> tuple[str, list
         if text is not None:
             values.append(_bound(text, types[column].partition("(")[0], where))
     shown = (
-        f"TO_VARCHAR({identifier(name)}, {literal(_NANOSECONDS[kind])}) AS {identifier(name)}"
+        f"TO_VARCHAR({identifier(name)}::{kind}, {literal(_NANOSECONDS[kind])}) AS {identifier(name)}"
         if kind in _NANOSECONDS
         else identifier(name)
         for name, kind in types.items()

@@ -28,7 +28,7 @@ def test_the_readme_shows_only_output_that_the_tutorial_gets():
     assert readme <= tutorial
 
 
-@pytest.mark.parametrize("page", ["check-pull-requests"])
+@pytest.mark.parametrize("page", ["check-pull-requests", "read-a-record", "hide-personal-data"])
 def test_a_how_to_page_works_in_a_new_project(page, tmp_path):
     assert CliRunner().invoke(main, ["init", str(tmp_path)]).exit_code == 0
 

@@ -20,7 +20,7 @@ from botocore.client import BaseClient
 from botocore.exceptions import ClientError, ReadTimeoutError
 from requests.adapters import HTTPAdapter
 
-from depot_adapters import aws, waiting
+from depot_adapters import aws, parallel, waiting
 from depot_runtime.handlers.resource import ResourceFailed
 from tests.faults.stack import Killed, Stack
 from tests.handlers.snowflake_stack import checked
@@ -80,8 +80,9 @@ class Cloud:
         def failure(*_):
             raise connector.errors.ProgrammingError(msg="Staged by the test.", errno=603)
 
+        self._monkeypatch.setattr(parallel, "THREADS", 1)  # So that each call has the same number in every run.
         self._intercept(connector, "connect", lambda: "snowflake:login", failure)
-        self._intercept(SnowflakeCursor, "execute", lambda _, text, **options: f"snowflake:{text[:50]}", failure)
+        self._intercept(SnowflakeCursor, "execute", lambda _, text, *values: f"snowflake:{text[:50]}", failure)
 
     def reset(self):
         self.rig.reset()

@@ -53,7 +53,7 @@ class Sweep:
     def _start(self):
         self._cloud.reset()
         self._world, self._stack = self._change.prepare(self._cloud.rig), self._cloud.stack()
-        assert self._stack.deploy(self._change.before) is None
+        assert (reason := self._stack.deploy(self._change.before)) is None, reason
         self._change.use(self._world)
         self._before, self._fresh = self._now(), True
 

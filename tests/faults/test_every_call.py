@@ -15,7 +15,7 @@ from tests.faults.lake import CONSENT, DESTROY, Bucket, Dataset, parameters, tab
 from tests.faults.packages import lake, package
 from tests.faults.permissions import grant, setup
 from tests.faults.sweep import Change, Sweep
-from tests.handlers import snowflake_stack
+from tests.handlers import narrow, snowflake_stack
 
 
 def each(changes):
@@ -203,6 +203,16 @@ def integration(**settings):
         "update": Change(integration(), integration(database_name="REVENUE", writable=True)),
         "replace": Change(integration(), integration(database_name=None)),
         "delete": Change(integration(glue=True), {}),
+        "queries and masks": Change(
+            {"I": narrow.with_queries({"old": '"id"'}, reader_roles=("ANALYST",))},
+            {
+                "I": narrow.with_queries(
+                    {"new": '"id"'},
+                    limited_readers={"INTERN": ("customers",)},
+                    masking_policies={"customers.email": narrow.MASK},
+                )
+            },
+        ),
     }
 )
 def test_the_snowflake_resources_survive_any_failure(cloud, sweep, change, monkeypatch):
@@ -215,6 +225,10 @@ def test_the_snowflake_resources_survive_any_failure(cloud, sweep, change, monke
         snowflake.catalog.commit("sales", "orders")
         snowflake.sql("CREATE DATABASE THEIRS")
         account = snowflake_stack.Account(rig, snowflake, monkeypatch)
+        if any(getattr(each, "queries", None) for each in change.after.values()):
+            snowflake.catalog.commit("sales", "customers", ["email"])
+            narrow.prepare(snowflake)
+            account.configure(warehouse="WH")
         if any(each.lake_formation_admin for each in (change.before | change.after).values()):
             account.set_up_lake()
         monkeypatch.setattr(cloudformation, "operation", operation)

@@ -207,6 +207,10 @@ class Account:
         self.snowflake.discover()
         state = self.snowflake.state
         found = {item.full_name: common(item) for item in (*state.schemas, *state.tables)}
+        for schema in state.schemas:
+            found |= {view.full_name: (common(view), view.query) for view in schema.views.values()}
+            for table in schema.tables.values():
+                found |= {f"{table.full_name}.{column}": policy.name for column, policy in table.masks.items()}
         for item in state.databases.values():
             found[item.name] = common(item), item.link and (options(item.link), item.link.suspended)
         for item in state.integrations.values():

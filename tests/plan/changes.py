@@ -17,8 +17,11 @@ def look(rig, bucket, snowflake):
             for each in snowflake.integrations.values()
         },
         "databases": {
-            (each.link.integration.namespace, each.created_on): _database(each) for each in snowflake.databases.values()
+            (each.link.integration.namespace, each.created_on): _database(each)
+            for each in snowflake.databases.values()
+            if each.link
         },
+        "views": {(s.name, name): view.query for s in snowflake.state.schemas for name, view in s.views.items()},
         "lake": {
             (
                 who.split()[1].removesuffix(".*"),
@@ -53,10 +56,12 @@ def _table(rig, bucket, name):
 
 def _database(database):
     objects = [database, *database.schemas.values(), *database.tables]
+    levels = {"DATABASE": "", "SCHEMA": "."}
     return {
         "name": database.name,
         "settings": {key: database.link.options[key] for key in ("SYNC_INTERVAL_SECONDS", "ALLOWED_WRITE_OPERATIONS")},
-        "caches": {"" if each is database else each.name: each.parameters.get(CACHE) for each in objects},
+        "caches": {levels.get(each.kind, each.name): each.parameters.get(CACHE) for each in objects},
+        "masks": {f"{t.name}.{column}": policy.name for t in database.tables for column, policy in t.masks.items()},
         "grants": {(role, privilege, each.created_on) for each in objects for privilege, role in each.grants},
         "objects": {each.created_on for each in objects},
     }
@@ -85,6 +90,9 @@ def between(before, after, removed):
             yield from ((key[0], "change-setting", key[1], setting) for setting in _differing(old, new))
     for key in before["databases"].keys() | after["databases"].keys():
         yield from ((key[0], *each) for each in _of_database(before["databases"].get(key), after["databases"].get(key)))
+    for key in _differing(before["views"], after["views"]):
+        kind = "drop" if key not in after["views"] else "replace" if key in before["views"] else "create"
+        yield key[0], f"{kind}-view", key[1], ""
     for kind, differ in (("grant", after["lake"] - before["lake"]), ("revoke", before["lake"] - after["lake"])):
         # The removal of a dataset is one step, which covers its grants.
         yield from ((name, f"{kind}-lake-formation", who, on) for name, who, on, _ in differ if name not in removed)
@@ -110,12 +118,14 @@ def _of_database(old, new):
         return
     if old is None:
         yield "create-database", new["name"], ""
-        old = new | {"caches": {}, "grants": set()}
+        old = new | {"caches": {}, "masks": {}, "grants": set()}
     if old["name"] != new["name"]:
         yield "rename-database", old["name"], ""
     yield from (("change-setting", old["name"], key) for key in _differing(old["settings"], new["settings"]))
     for table in _differing(old["caches"], new["caches"]):
         yield "set-parameter", table or "the database", ""
+    for column in _differing(old["masks"], new["masks"]):
+        yield "mask" if column in new["masks"] else "unmask", column, ""
     yield from (("grant-role", role, "") for role, *_ in new["grants"] - old["grants"])
     yield from (("revoke-role", role, "") for role, _, on in old["grants"] - new["grants"] if on in new["objects"])
 

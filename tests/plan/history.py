@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field, replace
 
 from depot_constructs.snowflake.integration import schemas
+from depot_core.stored import codec
 from depot_core.stored.properties import (
     Access,
     CatalogApi,
@@ -13,6 +14,7 @@ from depot_core.stored.properties import (
     PreflightProperties,
     Removal,
     SnowflakeSettings,
+    StoredQuery,
 )
 from depot_core.tables.spec import TableSpec
 from tests.faults import lake
@@ -20,6 +22,7 @@ from tests.faults.permissions import role
 from tests.handlers.snowflake_stack import ADMIN_ARN
 
 EXTERNAL_ID = "depot-external-id"
+MASKS = ("GOVERNANCE.PUBLIC.ZERO", "GOVERNANCE.PUBLIC.ALSO_ZERO")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Dataset:
     grantees: dict = field(default_factory=dict)
     retired: dict = field(default_factory=dict)
     """As `tables`."""
+    queries: dict = field(default_factory=dict)
+    """By name, the number that it selects from `orders`."""
 
     def but(self, **changes):
         return replace(self, base=replace(self.base, **changes))
@@ -55,7 +60,13 @@ class App:
         for dataset in self.datasets:
             identity, wishes = dataset.base.identity, self._settings(dataset)
             tables = found[name := f"DepotTables{identity.dataset_id}"]
-            declaration = replace(tables.declaration, snowflake=wishes, transaction_function="transaction")
+            source = f'"{wishes.database_name}"."{identity.namespace}"."orders"'
+            queries = tuple(
+                codec.dumps(StoredQuery(name=query, sql=f'SELECT {number} AS "n" FROM {source}'))
+                for query, number in (dataset.queries.items() if wishes.database_name else ())
+            )
+            functions = {"transaction_function": "transaction", "query_function": "query" if queries else None}
+            declaration = replace(tables.declaration, snowflake=wishes, **functions)
             found[name] = replace(tables, declaration=declaration, retired=tuple(dataset.retired) or None)
             found[f"DepotSnowflakeIntegration{identity.dataset_id}"] = IntegrationProperties(
                 dataset=identity,
@@ -67,6 +78,7 @@ class App:
                 lake_formation_admin=admin,
                 access=Access.WRITE if wishes.writable else Access.READ,
                 schemas=schemas(map(TableSpec.from_json, tables.tables)) if wishes.database_name else None,
+                queries=queries or None,
             )
             served.append(PreflightDataset(dataset=identity, database_name=wishes.database_name))
         found["DepotPreflight"] = PreflightProperties(
@@ -85,6 +97,8 @@ class App:
             given = {
                 key: given[key] for key in ("refresh_interval_seconds", "database_name", "writable") if key in given
             }
+        if masks := given.get("masking_policies"):  # In the catalog in memory, every table has that one column.
+            given["masking_policies"] = {f"{table}.id": "" for table in dataset.tables} | masks
         return SnowflakeSettings(catalog_api=self.route, **given)
 
 
@@ -149,8 +163,13 @@ def edits(random, fresh):
         "interval": lambda d: d.with_snowflake(refresh_interval_seconds=pick(60, 3600)),
         "database": lambda d: d.with_snowflake(database_name=pick(None, fresh.upper())),
         "cache": lambda d: d.with_snowflake(
-            metadata_cache_seconds=pick(None, 0, 60), table_cache_seconds=pick({}, {"orders": 5})
+            metadata_cache_seconds=(seconds := pick(None, 0, 60)),
+            cache_on_schema=None if seconds is None else pick(None, True),
+            table_cache_seconds=pick({}, {"orders": 5}),
         ),
+        "limited readers": lambda d: d.with_snowflake(limited_readers=pick(None, {"INTERN": ("orders",)})),
+        "masks": lambda d: d.with_snowflake(masking_policies=pick(None, *({"orders.id": each} for each in MASKS))),
+        "queries": lambda d: replace(d, queries={name: pick(1, 2) for name in pick("", "p", "pq")}),
         "roles": roles,
         "grantees": grantees,
         "alias or path": lambda d: d.but(**{pick("alias", "path"): fresh}),

@@ -5,6 +5,7 @@ For a long run: DEPOT_HISTORIES=100 pytest tests/plan/test_histories.py
 
 import json
 import os
+import re
 from collections import Counter
 from functools import cache
 from random import Random
@@ -28,7 +29,7 @@ from tests.faults import cloud as harness
 from tests.faults import permissions
 from tests.faults.lake import Bucket
 from tests.faults.stack import KINDS, Namespace
-from tests.handlers import snowflake_stack
+from tests.handlers import narrow, snowflake_stack
 from tests.handlers.jobs import context
 from tests.plan import changes, history
 
@@ -37,6 +38,8 @@ HISTORIES, EDITS = int(os.environ.get("DEPOT_HISTORIES", "3")), 14
 # These change only the template or Depot's own notes, which `changes` does not look at.
 # "revoke-access" states the risk of Lake Formation's revokes, which are compared one by one.
 UNSEEN = {"note", "destroy", "retain", "release", "move-table", "revoke-access"}
+# Only the views are compared. Their grants and their database show in the plan that must be empty afterwards.
+UNSEEN |= {"grant-views", "revoke-views", "create-query-database", "rename-query-database"}
 # These leave no trace when Snowflake is current already, so they are compared with the statements that were sent.
 SENT = {"refresh-table": " REFRESH$", "discover": "RESUME DISCOVERY$"}
 
@@ -47,7 +50,13 @@ class Team:
     def __init__(self, cloud, snowflake, monkeypatch):
         self.cloud, self.snowflake, self.stack = cloud, snowflake, cloud.stack()
         operation = cloudformation.operation
-        snowflake_stack.Account(cloud.rig, snowflake, monkeypatch).set_up_lake(bucket=False)
+        account = snowflake_stack.Account(cloud.rig, snowflake, monkeypatch)
+        account.set_up_lake(bucket=False)
+        account.configure(warehouse="WH")
+        narrow.prepare(snowflake)
+        for policy in history.MASKS:
+            snowflake.sql(f"CREATE MASKING POLICY {policy} AS (v NUMBER) RETURNS NUMBER -> 0")
+            snowflake.sql(f"GRANT APPLY ON MASKING POLICY {policy} TO ROLE {snowflake.role}")
         self.bucket, self.roles, self.repairs, self._mirrored = Bucket(cloud.rig), set(), 0, {}
         permissions.make_roles(cloud.rig, "etl", "bi")
         send = self.stack.send
@@ -115,7 +124,7 @@ class Team:
         client, arn = self.cloud.rig.client("s3tables"), self.bucket.tables()[f"{dataset.base.namespace}.orders"]
         integration = random.choice(sorted(self.snowflake.integrations))
         scripts = [f"ALTER CATALOG INTEGRATION {integration} SET REFRESH_INTERVAL_SECONDS = 45"]
-        for name in sorted(self.snowflake.databases):
+        for name in sorted(name for name, each in self.snowflake.databases.items() if each.link):
             scripts += [f"DROP DATABASE {name}", f"REVOKE USAGE ON DATABASE {name} FROM ROLE ANALYST"]
         random.choice(
             [
@@ -138,7 +147,7 @@ def printed(planned):
         elif isinstance(step, SetParameter):
             yield namespace, said.kind, step.table or "the database", ""
         elif said.kind not in {*UNSEEN, *SENT}:
-            yield namespace, said.kind, said.object, said.part
+            yield namespace, said.kind.replace("-tables", "-role"), said.object, said.part
 
 
 def live(team, random, tally):
@@ -171,7 +180,9 @@ def live(team, random, tally):
             removed = {each.base.namespace for each in app.datasets} - {each.base.namespace for each in wanted.datasets}
             assert set(printed(planned)) == set(changes.between(before, team.look(), removed)), story
             for kind, pattern in SENT.items():
-                promised = [text for each in planned if each.said.kind == kind for text in each.step.statements]
+                kinds = (kind, "unmask")
+                promised = [text for each in planned if each.said.kind in kinds for text in each.step.statements]
+                promised = [text for text in promised if re.search(pattern, text)]
                 assert sorted(promised) == sorted(team.snowflake.sent(pattern)), story
             steps = [each for each in planned if each.said.kind != "note"]
             assert [each.said for each in steps if not each.taken or each.drift != repairs] == [], story
