@@ -1,14 +1,36 @@
 """Foresees the masks and the table-by-table grants. A deploy plans those late, once Snowflake shows its tables."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from depot_core.declared import Declared
 from depot_core.snowflake import masks, model
 from depot_core.snowflake.model import Actual, Shares
 from depot_core.snowflake.named import Place
-from depot_core.steps import Step
+from depot_core.steps import Description, Step
 from depot_core.stored.properties import IntegrationProperties
+
+
+@dataclass(frozen=True)
+class EndMask(Step):
+    """An entry leaves `masking_policies` while its column goes elsewhere, so no statement takes the mask off."""
+
+    column: str
+    policy: str
+    successor: str | None
+    """The column's name in the package. None if its table is no longer there."""
+
+    def describe(self) -> Description:
+        when = f"as {self.successor}" if self.successor else "once the table is made again, moved or brought back"
+        kept = "keep the table in the package, or in retired_tables, and keep its entry in masking_policies"
+        return Description(
+            kind="end-mask",
+            link="masks",
+            object=self.column,
+            summary=f"stop applying the masking policy {self.policy}, so that readers see the values {when}",
+            loss="unmasked",
+            fix=f'add "{self.successor}" to masking_policies' if self.successor else kept,
+        )
 
 
 def following_renames(new: Declared, have: Actual) -> Actual:
@@ -27,8 +49,23 @@ def steps(new: Declared, was: IntegrationProperties | None, have: Actual, coming
         return
     held = _expected(new, have.shares if have.database else Shares(), coming, want.gone or ())
     former = was.settings.masking_policies if was else None
-    yield from masks.take_off(Place(database.name, want.dataset.namespace), held, former, database.marker.masks, want)
+    wanted = database.marker.masks
+    yield from (off := list(masks.take_off(Place(database.name, want.dataset.namespace), held, former, wanted, want)))
+    yield from _ended(new, former, wanted, {f"{step.table}.{step.column}" for step in off})
     yield from masks.predict(want.dataset, database, held)
+
+
+def _ended(new: Declared, former: masks.Masks, wanted: masks.Masks, taken_off: set[str]) -> Iterator[EndMask]:
+    kept = {key for key, policy in (wanted or {}).items() if policy}
+    specs = {spec.name: spec for spec in new.tables} | {new.contents.source(spec): spec for spec in new.tables}
+    for key, policy in (former or {}).items():
+        if not policy or key in kept | taken_off:
+            continue
+        table, _, column = key.partition(".")
+        if (spec := specs.get(table)) is None:
+            yield EndMask(key, policy, None)
+        elif name := next((hint.ends_as for hint in spec.hints if hint.path == column), column):
+            yield from [] if f"{spec.name}.{name}" in kept else [EndMask(key, policy, f"{spec.name}.{name}")]
 
 
 def _expected(new: Declared, have: Shares, coming: frozenset[str], gone: tuple[str, ...]) -> Shares:

@@ -63,6 +63,8 @@ def masks(given: Mapping[str, str], contents: Contents, namespace: str, path: st
     declared = {f"{spec.name}.{column.name}": column for spec in contents.tables for column in spec.columns}
     masked = {key for key, policy in given.items() if policy}
     for key in sorted(masked) if declared else ():
+        if key.partition(".")[0] in contents.retired:
+            continue  # The entry waits for the day on which the table is brought back.
         if (successor := _successor(key, contents, namespace)) and successor not in given:
             fix = f'mask "{successor}"' + (" too, or give it None" if key in declared else " in its place")
             raise DepotError(where, f'the package renames the masked column "{key}" to "{successor}"', fix=fix)

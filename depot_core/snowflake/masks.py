@@ -124,9 +124,14 @@ def seal(have: Database, held: Shares, namespace: str, masks: Masks) -> Iterator
         if masks and role in held.future_readers:
             step = RevokeFuture(place, role, (), spared=found.of(marker, role), privileges=privileges)
             yield from [step] if step.statements else []
-    for table, policies in by_table(masks).items():
-        if table in held.columns and not policies.keys() <= held.columns[table].keys():
-            yield from _withhold(place, marker, table)
+    for table in lacking_a_column(held, masks):
+        yield from _withhold(place, marker, table)
+
+
+def lacking_a_column(held: Shares, masks: Masks) -> list[str]:
+    """The tables in which Snowflake does not show each of the masked columns."""
+    shown = held.columns
+    return [table for table, each in by_table(masks).items() if table in shown and each.keys() - shown[table].keys()]
 
 
 def put_on(place: Place, held: Shares, masks: Masks) -> Iterator[SetMask]:

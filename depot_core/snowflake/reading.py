@@ -26,7 +26,7 @@ def _number(text: str) -> Decimal:
 
 
 _ARGUMENTS: dict[str, tuple[Callable[[str], object], str]] = {
-    "NUMBER": (_number, "a number, such as 12.50"),
+    "NUMBER": (_number, "a number, such as 12 or 12.50"),
     "FLOAT": (float, "a number, such as 12.5"),
     "BOOLEAN": (lambda text: bool(["false", "true"].index(text.strip().lower())), "true or false"),
     "BINARY": (bytes.fromhex, "hex digits, such as 00ff"),

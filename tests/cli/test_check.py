@@ -505,3 +505,36 @@ def test_each_declared_change_is_a_step_and_the_losses_need_accepting(tmp_path):
     assert "released_tables" in run("check", "--app", app("unreleased", first, care)).stdout
     run("check", "--app", changed, "--accept")
     assert run_json("check", "--app", changed)[1]["findings"] == []
+
+
+PEOPLE = {"name": "people", "columns": {"id": "long", "email": "string"}}
+NEW_COLUMN = {**PEOPLE, "columns": {"id": "long", "contact": "string"}, "renamed_columns": {"email": "contact"}}
+NEW_TABLE = {**PEOPLE, "name": "clients", "renamed_from": "people"}
+
+
+@pytest.mark.parametrize(
+    ("table", "retired", "masked", "kinds"),
+    [
+        (PEOPLE, [], None, ["unmask"]),
+        (NEW_COLUMN, [], None, ["end-mask"]),
+        (NEW_COLUMN, [], "people.contact", []),
+        (NEW_TABLE, [], None, ["end-mask"]),
+        (NEW_TABLE, [], "clients.email", []),
+        (None, [], None, ["end-mask"]),
+        (None, ["people"], None, ["end-mask"]),
+        (None, ["people"], "people.email", []),
+    ],
+)
+def test_a_mask_that_ends_is_a_loss_wherever_its_column_goes(tmp_path, table, retired, masked, kinds):
+    def app(folder, table, retired, masked):
+        specs = [depot.Table(**each) for each in ({"name": "orders", "columns": COLUMNS}, table) if each]
+        contents = depot.Package(name="sales", version="1", tables=specs, retired_tables=retired)
+        config = depot.SnowflakeConfig(masking_policies={masked: "A.B.C"} if masked else None)
+        dataset = {"package": contents, "s3tables": depot.S3TablesConfig(snowflake=config)}
+        return synth(tmp_path / folder, dataset, snowflake={})
+
+    run("check", "--app", app("old", PEOPLE, [], "people.email"), "--accept")
+
+    printed = json.dumps(run_json("check", "--app", app("new", table, retired, masked))[1])
+
+    assert re.findall(r'"kind": "(unmask|end-mask)"', printed) == kinds

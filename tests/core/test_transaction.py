@@ -39,7 +39,7 @@ def test_a_request_gives_its_actions_once_each_whatever_their_letter_case():
         (request(REFRESH, Version=1), 'did you mean "version"'),
         (request({**REFRESH, "tables": "a"}), 'did you mean "table"'),
         (request({"operation": "REFRSH"}), 'did you mean "REFRESH"'),
-        (request({"operation": "DROP"}), "use one of REFRESH, STATUS"),
+        (request({"operation": "DROP"}), "use one of QUERY, REFRESH, STATUS"),
         (request({**REFRESH, "table": ""}), "not a table's name"),
         (request({**REFRESH, "table": None}), "not a table's name"),
         (request({**REFRESH, "table": "orders\n"}), "not a table's name"),

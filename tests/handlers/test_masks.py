@@ -221,6 +221,17 @@ class TestBetweenDeploys:
             set(),
         )
 
+    def test_its_readers_get_it_back_masked_once_the_column_has_its_name_again(self, world):
+        rename_column(world.snowflake, "contact")
+        upkeep.handler({}, jobs.context())
+        world.snowflake.after_statement = lambda: None
+        rename_column(world.snowflake, "email")
+        leaks = watch(world.snowflake)
+
+        upkeep.handler({}, jobs.context())
+
+        assert (reads(world.snowflake, "ANALYST", "customers", "email"), leaks) == (["***"], [])
+
     def test_a_table_that_is_replaced_just_before_its_grant_is_masked_at_once(self, world):
         self.recreate(world)
         pending = [lambda: self.recreate(world)]

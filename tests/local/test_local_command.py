@@ -114,6 +114,7 @@ def test_two_runs_at_once_are_apart_and_a_signal_leaves_no_process_behind(tmp_pa
     variables = {**os.environ, "PATH": f"{os.environ['PATH']}:{tmp_path}"}
     script = "depot sql 'CREATE ROLE mine' >&2 && echo ready && { sleep 600 & sleep 600; }"
     options = {"env": variables, "stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True}
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # A background job ignores it.
     runs = {
         each: subprocess.Popen([DEPOT, "local", "--", "sh", "-c", script], **options)
         for each in (signal.SIGINT, signal.SIGTERM)

@@ -6,6 +6,7 @@ from depot_adapters.snowflake import observe
 from depot_adapters.snowflake.apply import Applier
 from depot_core.errors import Code, DepotError
 from depot_core.snowflake import masks, named
+from depot_core.snowflake.freshness import RefreshTable
 from depot_core.snowflake.model import Database, Shares
 from depot_core.steps import Step
 
@@ -39,7 +40,13 @@ def share(
         apply(steps := list(masks.put_on(place, held, wanted)))
         return observe.with_columns(session, database, dataset.namespace, held, {step.table for step in steps})
 
-    held = mask(observe.table_by_table(session, database, dataset.namespace, former))
+    held = observe.table_by_table(session, database, dataset.namespace, former)
+    if behind := masks.lacking_a_column(held, wanted):
+        # The column may be back, and automatic refresh ignores a commit that only changes columns.
+        apply(masks.seal(database, held, dataset.namespace, wanted))
+        apply([] if failures else [RefreshTable(database.name, dataset.namespace, table) for table in behind])
+        held = observe.table_by_table(session, database, dataset.namespace, former)
+    held = mask(held)
     apply(steps := list(masks.grant(dataset, database, held)))
     # Snowflake may have replaced a table between the look at its masks and its grant.
     granted = {name for step in steps if isinstance(step, named.Grant) for name in step.names}
