@@ -142,13 +142,14 @@ def _label(template: Template, principal: Any) -> str:
 
 
 def _storage(template: Template, logical_id: str, dataset: Identity, days: list[int | None]) -> Storage:
-    """Release 1 named the key only in the functions' rights, so it is read from those."""
+    """Release 1 named the key only in the functions' rights, so it is read from those if they have it."""
     policy = f"DepotTablesFunction{names.digest(dataset.environment, 8)}Bucket{names.digest(dataset.bucket)}"
     document = template.resources.get(policy, {}).get("Properties", {}).get("PolicyDocument", {})
     on_keys = (each["Resource"] for each in document.get("Statement", []) if "kms:Decrypt" in listed(each["Action"]))
+    written = template.resources[logical_id]["Properties"]
     keys, previous = (
         [str(arn).rpartition("/")[2] for arn in template.offline.resolve(arns)]
-        for arns in (listed(next(on_keys, None)), template.resources[logical_id]["Properties"].get("PreviousKeys", []))
+        for arns in (listed(next(on_keys, written.get("Key"))), written.get("PreviousKeys", []))
     )
     return Storage(
         key=next((key for key in keys if key not in previous), None),

@@ -13,22 +13,21 @@ from typing import Any, TypeVar
 
 from botocore.exceptions import ClientError
 
+from depot_adapters import catalogs
 from depot_adapters.aws import cloudformation, iam, ssm
 from depot_adapters.aws.lake_formation import LakeFormation
-from depot_adapters.catalogs import s3tables
 from depot_adapters.catalogs.rest import Catalog
-from depot_adapters.catalogs.s3tables import Namespace
 from depot_cli import deployed, output
 from depot_cli.snowflake_observer import Sight, see
 from depot_cli.stacks import THREADS
-from depot_core import observed, storage
+from depot_core import locations, observed, storage
 from depot_core.access import lake, lake_setup
 from depot_core.declared import Declared, Deployment
 from depot_core.errors import DepotError
 from depot_core.observed import Observed
 from depot_core.snowflake import model, settings
 from depot_core.steps import EVERY_TABLE, UNKNOWN
-from depot_core.stored.properties import CatalogApi, Identity
+from depot_core.stored.properties import Identity
 from depot_core.stored.records import Pin, Record, pin_name
 from depot_core.tables import metadata, plan, retired
 
@@ -101,7 +100,7 @@ class Observer:
         """The rows and bytes of a table, or of EVERY_TABLE. None if any of them cannot be read."""
         arn, namespace = dataset.identity.bucket_arn, dataset.identity.namespace
         try:
-            names = [table.name for table in Namespace(arn, namespace).tables()] if data == EVERY_TABLE else [data]
+            names = [table.name for table in catalogs.of(dataset.identity).tables()] if data == EVERY_TABLE else [data]
             names += map(dataset.contents.in_retirement, self.world[dataset.key].retired if with_retired else ())
             with ThreadPoolExecutor(THREADS) as pool:
                 sizes = [
@@ -130,7 +129,7 @@ class Observer:
         return {name: value for name, value in found if value is not None}
 
     def _in_aws(self, dataset: Declared, old: Declared | None, seen: Observed) -> None:
-        identity, namespace = dataset.identity, Namespace(dataset.identity.bucket_arn, dataset.identity.namespace)
+        identity, namespace = dataset.identity, catalogs.of(dataset.identity)
         with self._reading(dataset, "pin"):
             pins = {
                 pin_name(each.identity.environment, each.identity.alias)
@@ -140,12 +139,11 @@ class Observer:
             seen.pins = {name: pin for name in pins if (pin := self._pin(name))}
         with self._reading(dataset, "namespace"):
             seen.namespace_exists = namespace.exists()
-            seen.bucket_exists = seen.namespace_exists or (
-                old is None and s3tables.Bucket(identity.bucket_arn).exists()
-            )
+            seen.bucket_exists = seen.namespace_exists or (old is None and namespace.has_home())
         if dataset.migrates not in (None, old and old.migrates):
             with self._reading(dataset, "lake-formation"):
-                seen.in_iam_mode = self._account(identity.bucket_arn).in_iam_mode
+                account = self._account(identity.bucket_arn)
+                seen.in_iam_mode = account.in_iam_mode if account.federated else None
         if seen.namespace_exists or seen.bucket_exists:
             self._read_tables(dataset, old, seen)
         else:
@@ -153,16 +151,15 @@ class Observer:
         if not seen.namespace_exists:
             seen.names, seen.tags, seen.keys = (), {}, {}
             return
-        listed = cache(namespace.tables)
         with self._reading(dataset, "tags"):
-            arns = {table.name: table.arn for table in listed()}
-            seen.names = list(arns)
-            seen.tags = self._each(lambda name: s3tables.read_tags(arns[name]), arns)
+            arns = namespace.tagged()
+            seen.names = list(arns) if locations.of(identity).tags_tables else namespace.table_names() or ()
+            seen.tags = self._each(lambda name: namespace.read_tags(arns[name]), arns)
         seen.keys = {}
         keys = {*dataset.properties.keys, *(old.properties.keys if old else ())}
         if (old and keys) or storage.may_lose_a_key(dataset.properties, old.properties if old else None):
             with self._reading(dataset, "encryption" if dataset is not old else "tables"):
-                seen.keys = self._each(namespace.key, (table.name for table in listed()))
+                seen.keys = namespace.keys(keys - dataset.properties.keys)
         with self._reading(dataset, "grantees"):
             for grantee in old.grantees if old else ():
                 if UNKNOWN not in grantee.name:
@@ -172,23 +169,23 @@ class Observer:
                 self._lake(dataset, seen, grant.principal_arn, grant.reaches[identity.namespace])
 
     def _read_tables(self, dataset: Declared, old: Declared | None, seen: Observed) -> None:
-        identity, want = dataset.identity, dataset.contents
+        identity, want, namespace = dataset.identity, dataset.contents, catalogs.of(dataset.identity)
+        aside = retired.namespace(identity.dataset_id)
         with self._reading(dataset, "tables"):
             if want.tables or want.retired or dataset.declaration.auto_delete_tables:
-                seen.retired = (
-                    Namespace(identity.bucket_arn, retired.namespace(identity.dataset_id)).table_names() or ()
-                )
+                seen.retired = namespace.beside(aside).table_names() or ()
             names = {spec.name for each in (dataset, old) if each for spec in each.tables} | want.to_read(seen.retired)
-            names = {name for name in names if seen.namespace_exists or "." in name}
+            seen.layout = namespace.layout(aside, want.base_locations if seen.namespace_exists else ())
+            names = {name for name in names if seen.namespace_exists or "." in name} - seen.layout.unusable
             found = self._each(partial(self._metadata, identity.bucket_arn, identity.namespace), names)
             if seen.namespace_exists and not want.by_name.keys() <= found.keys():
-                present = Namespace(identity.bucket_arn, identity.namespace).table_names() or ()
+                present = namespace.table_names() or ()
                 others = want.suspects(old.contents if old else None, present) - names
                 found |= self._each(partial(self._metadata_if_readable, identity), others)
             seen.tables = {name: metadata.read(name, table) for name, table in found.items()}
         with self._reading(dataset, "maintenance"):
             kept = plan.maintained(want, old.contents if old else None, seen.tables)
-            seen.maintenance = self._each(Namespace(identity.bucket_arn, identity.namespace).maintenance, kept)
+            seen.maintenance = self._each(namespace.maintenance, kept)
 
     def _metadata_if_readable(self, dataset: Identity, table: str) -> Any:
         """The deploy too skips a table that it cannot read and that the package does not declare."""
@@ -217,7 +214,7 @@ class Observer:
                 name = arn.rpartition("/")[2]
                 trust = iam.trust(name)
                 seen.policies["role", name], seen.trust = self._rights("role", name, attached=False), trust
-        if want and want.settings.catalog_api is CatalogApi.AWS_GLUE:
+        if want and want.settings.needs_lake_formation:
             with self._reading(dataset, "lake-formation"):
                 skipped = dataset.preflight.skip_checks if dataset.preflight else ()
                 admin = want.lake_formation_admin if UNKNOWN not in str(want.lake_formation_admin) else None

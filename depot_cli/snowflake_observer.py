@@ -48,7 +48,9 @@ def see(sight: Sight, world: World, function: str | None, group: Group, *, probe
             subjects = tuple(_subject(*pair) for pair in waiting.values())
             if (answer := deployed.ask(function, Question(subjects=subjects, probe=probe))) is None:
                 break
-            sight.marked.update(orphans.marked(group[0][0].stack.id, answer.listing, answer.integrations))
+            sight.marked.update(
+                orphans.marked(group[0][0].stack.id, answer.listing, answer.integrations, answer.volumes)
+            )
             for dataset_id in answer.datasets:
                 dataset, old = waiting.pop(dataset_id)
                 _take(sight, world[dataset.key], dataset, old, answer)

@@ -128,7 +128,7 @@ class Template:
             # Unless it is told otherwise, `cdk deploy` keeps a parameter's deployed value.
             return live.parameters.get(name, self.body["Parameters"][name].get("Default", _unknown(name)))
         properties = self.body.get("Resources", {}).get(name, {}).get("Properties", {})
-        given = (properties.get(key) for key in ("RoleName", "UserName", "GroupName"))
+        given = (properties.get(key) for key in ("RoleName", "UserName", "GroupName", "BucketName"))
         literal = next((each for each in given if isinstance(each, str)), None)
         return literal or (live and live.physical_ids.get(name)) or _unknown(f"{stack.name}/{name}")
 

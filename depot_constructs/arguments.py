@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from aws_cdk import RemovalPolicy
 
-from depot_core import validate
+from depot_core import names, validate
 from depot_core.errors import DepotError
 
 
@@ -23,6 +23,14 @@ def literal(value: object, where: str) -> str:
 
 def literal_name(value: object, where: str, rules: Callable[[str], list[str]]) -> str:
     return validate.valid_name(literal(value, where), where, rules)
+
+
+def folder(value: object, where: str) -> str:
+    """A path in a bucket, which ends in a slash or is empty."""
+    if "://" in (text := literal(value, where)):
+        raise DepotError(where, f"{validate.show(text)} is an address", fix='give only the path, such as "lake/"')
+    path = validate.valid_name(text.strip("/"), where, names.folder_problems)
+    return path and f"{path}/"
 
 
 def removal_policy(value: object, path: str) -> RemovalPolicy | None:

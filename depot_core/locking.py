@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from depot_core import locations, names, observed, plan
 from depot_core.access import grants
 from depot_core.access.lake_setup import Migrate
-from depot_core.declared import Declared, Deployment, Stack
+from depot_core.declared import ACCOUNT, REGION, Declared, Deployment, Stack
 from depot_core.planned import Planned
 from depot_core.snowflake import model, views
 from depot_core.steps import UNKNOWN, Risk
@@ -18,6 +18,7 @@ from depot_core.stored.properties import (
     RELEASE,
     Access,
     Declaration,
+    Folder,
     Identity,
     StoredQuery,
     TablesProperties,
@@ -134,6 +135,7 @@ def _entry(dataset: Declared) -> Entry:
                 renamed_from=spec.renamed_from,
                 renamed_columns=dict(spec.renamed_columns) or None,
                 dropped_columns=spec.dropped_columns or None,
+                base_location=spec.base_location,
             )
             for spec in dataset.kept_tables
         },
@@ -141,8 +143,15 @@ def _entry(dataset: Declared) -> Entry:
         released=declaration.released,
         hand_over=declaration.hand_over,
         integration=identity.integration,
+        folder=_respelt(identity.folder, {dataset.stack.account: ACCOUNT, dataset.stack.region: REGION}),
         settings=_settings(dataset),
     )
+
+
+def _respelt(folder: Folder | None, words: Mapping[str, str]) -> Folder | None:
+    for old, new in words.items():
+        folder = folder and replace(folder, bucket=folder.bucket.replace(old, new))
+    return folder
 
 
 def _settings(dataset: Declared) -> Settings:
@@ -193,6 +202,7 @@ def _declared(entry: Entry, stack: Stack, same: Declared | None) -> Declared:
         bucket_arn=same.identity.bucket_arn if same else locations.arn_beside(stack.id, entry.bucket),
         namespace=entry.namespace,
         integration=entry.integration,
+        folder=_respelt(entry.folder, {ACCOUNT: stack.account, REGION: stack.region}),
     )
     declaration = Declaration(
         dataset=identity,

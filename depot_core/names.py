@@ -13,6 +13,10 @@ DEPLOY_ROLE_PATH = "/depot/deploy/"
 """The path of the roles that may assume the Lake Formation admin role."""
 RUN_ROLE_PATH = "/depot/runtime/"
 """The path of the roles of the scheduled jobs and the transaction function."""
+SNOWFLAKE_FOLDER = "snowflake"
+"""The folder inside a dataset's for the tables that Snowflake creates."""
+RETIRED_PREFIX = "depot_retired_"
+"""With a dataset's id, the namespace of its retired tables."""
 LAKE_FORMATION_ADMIN_PREFIX = "depot-lake-formation-admin-"
 """The region follows."""
 
@@ -136,6 +140,18 @@ def bucket_problems(name: str) -> list[str]:
             'starts or ends with "-"': name != name.strip("-"),
             f"starts with a reserved prefix ({', '.join(_BUCKET_PREFIXES)})": name.startswith(_BUCKET_PREFIXES),
             f"ends with a reserved suffix ({', '.join(_BUCKET_SUFFIXES)})": name.endswith(_BUCKET_SUFFIXES),
+        }
+    )
+
+
+def folder_problems(path: str) -> list[str]:
+    """The rules for a path in a bucket, without a slash at either end. They keep out what IAM reads as a pattern."""
+    parts = path.split("/") if path else []
+    return _broken(
+        {
+            "is over 256 characters long": len(path) > 256,
+            "may hold only letters, digits and _.=-/": not re.fullmatch(r"[A-Za-z0-9_.=/-]*", path),
+            'has a part that is empty, "." or ".."': any(part in ("", ".", "..") for part in parts),
         }
     )
 

@@ -17,6 +17,7 @@ from depot_core.stored.properties import IntegrationProperties
 from depot_core.stored.records import Holder, Pin, Record, pin_name
 from depot_core.tables import maintenance, retired
 from depot_core.tables.deployed import Deployed
+from depot_core.tables.folders import Layout
 from depot_core.tables.maintenance import Maintenance
 from depot_core.tables.moves import Contents
 
@@ -36,6 +37,7 @@ class Observed:
     names: Collection[str] = ()
     """Of the namespace's tables, also those that were not read."""
     retired: Collection[str] = ()
+    layout: Layout = field(default_factory=Layout)
     maintenance: Mapping[str, Maintenance] = field(default_factory=dict)
     tags: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     keys: Mapping[str, str] = field(default_factory=dict)
@@ -70,7 +72,7 @@ class Observed:
         if not gone.declaration.hand_over:
             have = replace(have, listing=tuple(each for each in have.listing if not owned_by(each.marker, owner)))
             if have.integration and owned_by(have.integration.marker, owner):
-                have = replace(have, integration=None)
+                have = replace(have, integration=None, volume=None)
         left = replace(self, records=records, pins=pins, snowflake=have)
         return (
             replace(left, namespace_exists=False, tables={}, names=(), maintenance={}, tags={})
@@ -186,6 +188,7 @@ def _record(dataset: Declared) -> Record:
 def _as_deployed(dataset: Declared) -> Observed:
     return Observed(
         namespace_exists=True,
+        layout=Layout.as_declared(dataset.identity.folder, dataset.tables),
         tables={spec.name: Deployed.as_declared(spec) for spec in dataset.tables},
         maintenance={spec.name: maintenance.in_force(spec.maintenance) for spec in dataset.tables},
         tags={spec.name: dataset.declaration.tags for spec in dataset.tables},

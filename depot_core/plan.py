@@ -106,14 +106,20 @@ class _Planner:
         if old and not seen.namespace_exists:
             return
         if new.properties.manage_tables:
-            have = Found(tables=seen.tables, maintenance=seen.maintenance, names=seen.names, retired=seen.retired)
+            have = Found(
+                tables=seen.tables,
+                maintenance=seen.maintenance,
+                names=seen.names,
+                retired=seen.retired,
+                layout=seen.layout,
+            )
             planned = tables.converge(
                 new.contents, old.contents if old else None, have, partial(self._consent, new, seen)
             )
             steps = [*planned.steps, *renames.plan(old.kept_tables if old else (), planned, seen.tables)]
             steps += upgrade.check_tables(new.identity, steps) if self._ownership.upgrades(new.stack) else ()
         else:
-            steps = tables.check(new.tables, seen.tables)
+            steps = tables.check(new.tables, seen.tables, seen.layout)
         steps += tags.plan(
             new.declaration,
             seen.tags,

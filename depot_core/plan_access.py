@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from depot_core import locations
 from depot_core.access import grants, iam, lake, lake_setup
 from depot_core.declared import Declared, Resource
-from depot_core.locations.statements import BucketRights
 from depot_core.observed import Observed
 from depot_core.planned import Planned, changed
 from depot_core.snowflake import model, settings
@@ -23,14 +22,12 @@ def of_snowflake(new: Declared, old: Declared | None, seen: Observed) -> Iterato
         yield from (Planned(new, Resource.NOBODY, step) for step in _lacking(new, want, seen))
     elif old and was and live and seen.trust:
         name = live.settings.get(settings.ROLE.name, "").rpartition("/")[2]
-        least = [
-            {"Action": list(locations.of(old.identity).reading_actions(was.settings.catalog_api)), "Resource": "*"}
-        ]
+        least = [{"Action": list(locations.of(old.identity).reading_actions(was.settings)), "Resource": "*"}]
         steps = list[Step](
             iam.plan_rights("role", "role", name, old.identity, old.role_policy or least, seen.policies["role", name])
         )
         if seen.trust.statements is not None:
-            steps += iam.plan_trust(name, seen.trust.statements, live)
+            steps += iam.plan_trust(name, seen.trust.statements, live, seen.snowflake.volume)
         yield from (Planned(new, Resource.NOBODY, step) for step in steps)
     if seen.lake_problems and want.lake_formation_admin:
         has_setup = (Resource.SETUP, "") in new.versions
@@ -38,7 +35,9 @@ def of_snowflake(new: Declared, old: Declared | None, seen: Observed) -> Iterato
         if has_setup and (not blocks or changed(new, old, Resource.SETUP)):
             yield from (Planned(new, Resource.SETUP, lake_setup.Mend(problem)) for problem in seen.lake_problems)
         elif blocks:
-            error = lake_setup.not_set_up(seen.lake_problems, in_iam_mode=False)
+            error = lake_setup.not_set_up(
+                seen.lake_problems, in_iam_mode=False, federated=locations.of(want.dataset).is_federated
+            )
             yield Planned(new, Resource.PREFLIGHT, Refusal("account", "lake-formation", "Lake Formation", error))
         else:
             yield from (Planned(new, Resource.NOBODY, lake_setup.Mend(problem)) for problem in seen.lake_problems)
@@ -79,13 +78,11 @@ def _lacking(new: Declared, want: IntegrationProperties, seen: Observed) -> Iter
     """Compares an adopted role with the one that Depot would make."""
     name, dataset, stack = want.role_arn.rpartition("/")[2], new.identity, new.stack.id
     if ("role", name) in seen.policies:
-        rights = BucketRights(
-            name=dataset.bucket,
-            bucket_arn=dataset.bucket_arn,
-            key_arns=sorted(new.properties.keys),
-            arn=lambda service, resource: f"arn:{stack.partition}:{service}:{stack.region}:{stack.account}:{resource}",
+        rights = locations.of(dataset).rights(
+            sorted(new.properties.keys),
+            lambda service, resource: f"arn:{stack.partition}:{service}:{stack.region}:{stack.account}:{resource}",
         )
-        needed = rights.to_use_by(want.settings.catalog_api, dataset.namespace, want.access)
+        needed = rights.to_use_by(want.settings, dataset, want.access)
         for step in iam.plan_rights("role", "role", name, dataset, needed, seen.policies["role", name]):
             yield iam.LacksRights(name, step.problem)
 

@@ -43,9 +43,15 @@ def cost_tags(dataset: Identity, location: str) -> dict[str, str]:
     return {
         DATASET_ID: dataset.dataset_id,
         "depot:dataset:alias": names.tag_value(dataset.alias),
-        "depot:location:id": names.location_id(dataset.environment, location),
+        **location_tags(dataset.environment, location, locations.of(dataset).tag),
+    }
+
+
+def location_tags(environment: str, location: str, kind: str) -> dict[str, str]:
+    return {
+        "depot:location:id": names.location_id(environment, location),
         LOCATION_NAME: names.tag_value(location),
-        "depot:location:type": locations.of(dataset).tag,
+        "depot:location:type": kind,
     }
 
 

@@ -123,6 +123,10 @@ class LocalCloud:
         arn = bucket if bucket.startswith("arn:") else f"arn:aws:s3tables:{self.region}:{self.account}:bucket/{bucket}"
         return self._rig.iceberg(arn, role)
 
+    def glue_catalog(self, role: str | None = None) -> "Catalog":
+        """A PyIceberg catalog for the datasets on an `S3Location`. `role` is as for `client`."""
+        return self._rig.iceberg(f"arn:aws:glue:{self.region}:{self.account}:catalog", role)
+
     def sql(self, text: str, role: str = "ACCOUNTADMIN") -> list[dict[str, Any]]:
         """Runs statements on the local Snowflake as a role, and returns the rows of the last.
 

@@ -1,4 +1,4 @@
-"""PyIceberg, connected to a table bucket of the local AWS."""
+"""PyIceberg, connected to a table bucket of the local AWS, or to its Glue catalog."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -8,14 +8,17 @@ if TYPE_CHECKING:
 
 
 def iceberg_catalog(url: str, bucket_arn: str, credentials: Mapping[str, str], service: str) -> "Catalog":
+    """`bucket_arn` may also be the ARN of the Glue catalog."""
     from pyiceberg.catalog.rest import RestCatalog
 
     _, _, _, region, account, resource = bucket_arn.split(":")
+    warehouse = f"{account}:s3tablescatalog/{resource.removeprefix('bucket/')}" if service == "glue" else bucket_arn
+    if resource == "catalog":
+        warehouse, service = account, "glue"
     properties = {
         "uri": f"{url}/iceberg",
-        "warehouse": f"{account}:s3tablescatalog/{resource.removeprefix('bucket/')}"
-        if service == "glue"
-        else bucket_arn,
+        "warehouse": warehouse,
+        "s3.endpoint": url,
         "rest.sigv4-enabled": "true",
         "rest.signing-name": service,
         "rest.signing-region": region,

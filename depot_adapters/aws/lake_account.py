@@ -6,9 +6,10 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from depot_adapters import aws
+from depot_core import locations
 from depot_core.access import lake_setup
 from depot_core.errors import Code, DepotError
-from depot_core.locations.s3tables import GLUE_CATALOG
+from depot_core.locations.statements import GLUE_CATALOG
 
 _GONE = "EntityNotFoundException"
 _NEW_ROLE = ("InvalidInputException", "AccessDeniedException")
@@ -17,8 +18,11 @@ _NEW_ROLE = ("InvalidInputException", "AccessDeniedException")
 
 def read(lake_formation: Any, glue: Any, bucket_arn: str) -> lake_setup.Account:
     """`bucket_arn` may end in `*`. A bucket's own registration counts when there is none for all buckets."""
+    settings = aws.retry(lake_formation.get_data_lake_settings)["DataLakeSettings"]
+    if not locations.at(bucket_arn).is_federated:
+        return lake_setup.Account(settings=settings, registration=None, catalog=None, federated=False)
     return lake_setup.Account(
-        settings=aws.retry(lake_formation.get_data_lake_settings)["DataLakeSettings"],
+        settings=settings,
         registration=_registration(lake_formation, bucket_arn.rpartition("/")[0] + "/*")
         or _registration(lake_formation, bucket_arn),
         catalog=(aws.unless_missing(lambda: glue.get_catalog(CatalogId=GLUE_CATALOG), _GONE) or {}).get("Catalog"),

@@ -9,11 +9,10 @@ from botocore.exceptions import ClientError
 from depot_adapters import aws
 from depot_adapters.aws import lake_account
 from depot_adapters.log import log
-from depot_core import names
+from depot_core import locations, names
 from depot_core.access import lake_setup
 from depot_core.access.lake import Given, GrantInLake, Held, RevokeInLake, Target, permissions, table_of
 from depot_core.errors import Code, DepotError
-from depot_core.locations.s3tables import GLUE_CATALOG
 
 _DENIED = "AccessDeniedException"
 
@@ -69,6 +68,8 @@ class LakeFormation:
             on = {"Principal": principal, "Resource": _resource(step.target, step.on)}
             if isinstance(step, GrantInLake):
                 self._grant({**on, "Permissions": list(step.permissions)})
+                if not _location(step.target).is_federated:
+                    self._opt_in(on)
             else:
                 # One at a time, since a permission that is gone already would fail the call for all of them.
                 for permission in step.permissions:
@@ -108,6 +109,12 @@ class LakeFormation:
                 code=Code.NOT_SET_UP,
             ) from error
 
+    def _opt_in(self, on: Mapping[str, Any]) -> None:
+        """A folder is registered in hybrid mode, where Lake Formation serves only the principals that opt in."""
+        listing = self._client.list_lake_formation_opt_ins
+        if not any(aws.pages(listing, "LakeFormationOptInsInfoList", settling=self._denials, **on)):
+            aws.retry(partial(self._client.create_lake_formation_opt_in, **on), settling=self._denials)
+
     def _revoke(self, arguments: Mapping[str, Any]) -> None:
         call = partial(aws.retry, partial(self._client.revoke_permissions, **arguments), settling=self._denials)
         try:
@@ -122,8 +129,13 @@ class LakeFormation:
             log("could not revoke a Lake Formation permission", level="WARN", revoke=arguments, reason=str(error))
 
 
+def _location(target: Target) -> locations.Location:
+    _, partition, _, _, account = target.principal_arn.split(":")[:5]
+    return locations.named(target.bucket, partition, "", account)
+
+
 def _resource(target: Target, on: str) -> dict[str, Any]:
-    catalog, namespace = f"{target.principal_arn.split(':')[4]}:{GLUE_CATALOG}/{target.bucket}", target.namespace
+    catalog, namespace = _location(target).glue_catalog_id, target.namespace
     if on == "Database":
         return {"Database": {"CatalogId": catalog, "Name": namespace}}
     which: dict[str, Any] = {"Name": table} if (table := table_of(on)) else {"TableWildcard": {}}

@@ -1,6 +1,7 @@
-"""Makes and evolves tables through the Iceberg REST endpoint of S3 Tables. It never drops one."""
+"""Makes and evolves tables through a location's Iceberg REST endpoint. It never drops one."""
 
 import os
+import secrets
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -16,9 +17,11 @@ from pyiceberg.table import CommitTableRequest, Table
 from pyiceberg.table.sorting import SortOrder
 
 from depot_adapters import aws, waiting
+from depot_core import locations
 from depot_core.errors import Code, DepotError, shorten
 from depot_core.steps import raise_refusals
-from depot_core.tables import metadata
+from depot_core.stored.properties import Folder
+from depot_core.tables import folders, metadata
 from depot_core.tables.deployed import Deployed, note_text
 from depot_core.tables.evolution import Plan
 from depot_core.tables.spec import MADE_BY, NAMES, NOTED
@@ -33,7 +36,7 @@ _UNREADABLE = (exceptions.ValidationError, ValueError)
 
 # For each kind of failure: how many seconds to keep trying, and the fix if it lasts. The first match counts.
 _FAILURES: list[tuple[tuple[type[Exception], ...], float, str]] = [
-    ((exceptions.TooManyRequestsError,), _THROTTLED_SECONDS, "try again when S3 Tables is less busy"),
+    ((exceptions.TooManyRequestsError,), _THROTTLED_SECONDS, "try again when the catalog is less busy"),
     ((exceptions.CommitFailedException,), 60, "pause the table's writers, and deploy again"),
     (
         (exceptions.TableAlreadyExistsError,),
@@ -47,12 +50,12 @@ _FAILURES: list[tuple[tuple[type[Exception], ...], float, str]] = [
         20,
         "try again, which is safe",
     ),
-    ((requests.RequestException,), 45, "check that S3 Tables can be reached (a VPC needs an endpoint or NAT)"),
+    ((requests.RequestException,), 45, "check that the catalog can be reached (a VPC needs an endpoint or NAT)"),
     ((exceptions.NoSuchNamespaceError,), 0, "create the namespace, or correct its name"),
     (
         (exceptions.RESTError, NotImplementedError),
         0,
-        "check the bucket and the table's declaration against that answer. S3 Tables also refuses a table whose "
+        "check the bucket and the table's declaration against that answer. AWS also refuses a table whose "
         "metadata has grown too large; then expire its snapshots",
     ),
     (_UNREADABLE, 0, "remove the table from the package, since it uses something that PyIceberg cannot read"),
@@ -75,8 +78,8 @@ class _Rest(RestCatalog):
 class Catalog:
     """The tables of one namespace. A table of another one in the bucket goes by "namespace.table"."""
 
-    def __init__(self, bucket_arn: str, namespace: str) -> None:
-        self._bucket_arn = bucket_arn
+    def __init__(self, bucket_arn: str, namespace: str, folder: Folder | None = None) -> None:
+        self._location, self._folder = locations.at(bucket_arn), folder
         self._namespace = namespace
 
     def read(self, names: Iterable[str]) -> dict[str, Deployed]:
@@ -119,6 +122,7 @@ class Catalog:
             self._rest.create_table(
                 self._address(name),
                 Schema.model_validate(schema),
+                location=self._folder and folders.for_new_table(self._folder, spec, secrets.token_hex(4)),
                 partition_spec=PartitionSpec.model_validate(partitioning),
                 sort_order=SortOrder.model_validate(order),
                 properties=spec.iceberg_properties | own | ({NOTED: note_text(spec.notes)} if spec.notes else {}),
@@ -143,12 +147,12 @@ class Catalog:
 
     @cached_property
     def _rest(self) -> RestCatalog:
-        service = aws.client("s3tables").meta
+        service = aws.client(self._location.service).meta
         properties = {
             "uri": service.endpoint_url.rstrip("/") + "/iceberg",
-            "warehouse": self._bucket_arn,
+            "warehouse": self._location.warehouse,
             "rest.sigv4-enabled": "true",
-            "rest.signing-name": "s3tables",
+            "rest.signing-name": self._location.service,
             "rest.signing-region": service.region_name,
             "rest.sigv4.max-retries": "0",
         }

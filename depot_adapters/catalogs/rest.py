@@ -1,4 +1,4 @@
-"""Reads tables' metadata from the Iceberg REST endpoint of S3 Tables, with botocore alone."""
+"""Talks to a location's Iceberg REST endpoint, with botocore alone."""
 
 import json
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from botocore.httpsession import URLLib3Session
 from botocore.utils import get_environ_proxies
 
 from depot_adapters import aws
+from depot_core import locations
 from depot_core.errors import shorten
 
 _TIMEOUT_SECONDS = 30
@@ -41,8 +42,9 @@ def commits(metadata: dict[str, Any]) -> list[Commit]:
 
 class Catalog:
     def __init__(self, bucket_arn: str) -> None:
-        meta = aws.client("s3tables").meta
-        session: Any = boto3.DEFAULT_SESSION
+        location = locations.at(bucket_arn)
+        self._service, meta = location.service, aws.client(location.service).meta
+        session: Any = boto3.DEFAULT_SESSION or boto3.Session()
         self._base, self._region, self._credentials = meta.endpoint_url, meta.region_name, session.get_credentials()
         self._http = URLLib3Session(
             # boto3 has no public way to ask which certificates its clients trust.
@@ -51,21 +53,31 @@ class Catalog:
             timeout=_TIMEOUT_SECONDS,
             max_pool_connections=20,
         )
-        warehouse = quote(bucket_arn, safe="")
-        config = aws.retry(lambda: self._get(f"config?warehouse={warehouse}"))
+        warehouse = quote(location.warehouse, safe="")
+        config = aws.retry(lambda: self._send("GET", f"config?warehouse={warehouse}"))
         self._prefix = {**config.get("defaults", {}), **config.get("overrides", {})}.get("prefix", warehouse)
 
     def metadata(self, namespace: str, table: str) -> dict[str, Any] | None:
         """As the Iceberg specification has it. None if there is no such table."""
         path = f"{self._prefix}/namespaces/{namespace}/tables/{table}"
-        answer = aws.unless_missing(lambda: self._get(path), _CODES[404])
+        answer = aws.unless_missing(lambda: self._send("GET", path), _CODES[404])
         return dict(answer["metadata"]) if answer else None
 
-    def _get(self, path: str) -> Any:
-        request = AWSRequest("GET", f"{self._base}/iceberg/v1/{path}")
-        SigV4Auth(self._credentials.get_frozen_credentials(), "s3tables", self._region).add_auth(request)
+    def delete_if_empty(self, namespace: str) -> bool:
+        """Whether the namespace is gone."""
+        try:
+            aws.unless_missing(lambda: self._send("DELETE", f"{self._prefix}/namespaces/{namespace}"), _CODES[404])
+        except ClientError as error:
+            if aws.error_code(error) not in ("400", "409"):
+                raise
+            return False
+        return True
+
+    def _send(self, method: str, path: str) -> Any:
+        request = AWSRequest(method, f"{self._base}/iceberg/v1/{path}")
+        SigV4Auth(self._credentials.get_frozen_credentials(), self._service, self._region).add_auth(request)
         response = self._http.send(request.prepare())
-        if (status := response.status_code) != 200:
+        if (status := response.status_code) not in (200, 204):
             error = {"Code": _CODES.get(status, str(status)), "Message": shorten(response.text, 300)}
             raise ClientError({"Error": error, "ResponseMetadata": {"HTTPStatusCode": status}}, "Iceberg REST")
-        return json.loads(response.content)
+        return json.loads(response.content or "{}")

@@ -1,19 +1,19 @@
 """One namespace, through the S3 Tables API."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
-from datetime import datetime
 from functools import partial
 from typing import Any, cast
 
 from botocore.exceptions import ClientError
 
 from depot_adapters import aws
+from depot_adapters.catalogs.namespace import DENIED, Entry, TableSummary
+from depot_core.tables.folders import Layout
 from depot_core.tables.maintenance import DEFAULTS, Maintenance, SetMaintenance
 from depot_core.tags import ChangeTags
 
-DENIED = ("AccessDeniedException", "ForbiddenException")
 _THREADS = 8
 _GONE = "NotFoundException"
 _CONFLICT = ("ConflictException",)
@@ -26,14 +26,6 @@ _JOBS = {
     ),
     "icebergCompaction": ("compact", {"target_file_size_mb": "targetFileSizeMB", "compaction_strategy": "strategy"}),
 }
-
-
-@dataclass(frozen=True, kw_only=True)
-class TableSummary:
-    name: str
-    arn: str
-    modified_at: datetime
-    """A commit moves it, and so does a tag write."""
 
 
 @dataclass(frozen=True)
@@ -54,42 +46,41 @@ class Bucket:
         with ThreadPoolExecutor(_THREADS) as pool:
             return {name: key for name, key in zip(names, pool.map(any_namespace.key, names), strict=True) if key}
 
-    def key(self) -> str | None:
-        """The KMS key that its new tables get."""
-        return _key_in(self._call("get_table_bucket_encryption"))
-
     def _call(self, operation: str) -> dict[str, Any] | None:
         return aws.unless_missing(partial(getattr(aws.client("s3tables"), operation), tableBucketARN=self.arn), _GONE)
 
 
 @dataclass(frozen=True)
 class Namespace:
-    """Where a method takes a table's name, "namespace.table" stands for one in another namespace of the bucket."""
+    """A `namespace.Namespace`. A table's id is its ARN."""
 
     bucket_arn: str
     name: str
 
+    def beside(self, name: str) -> "Namespace":
+        return Namespace(self.bucket_arn, name)
+
     def exists(self) -> bool:
         return self._call("get_namespace") is not None
+
+    def has_home(self) -> bool:
+        return Bucket(self.bucket_arn).exists()
 
     def delete_if_empty(self) -> bool:
         return _unless_full(partial(self._call, "delete_namespace"))
 
     def create(self) -> None:
-        """It may exist already. The right to make it may be seconds old."""
         call = partial(aws.client("s3tables").create_namespace, tableBucketARN=self.bucket_arn, namespace=[self.name])
         aws.unless_missing(partial(aws.retry, call, settling=DENIED), *_CONFLICT)
 
     def table_names(self) -> list[str] | None:
-        """None if the namespace does not exist."""
         return aws.unless_missing(lambda: [table.name for table in self.tables()], _GONE)
 
-    def place_of(self, table_arn: str) -> str | None:
-        """A table's present name, since its ARN never changes. None if it is gone."""
-        found = aws.unless_missing(lambda: aws.client("s3tables").get_table(tableArn=table_arn), _GONE)
+    def place_of(self, table_id: str, retired: str = "") -> str | None:
+        found = aws.unless_missing(lambda: aws.client("s3tables").get_table(tableArn=table_id), _GONE)
         return found and f"{found['namespace'][0]}.{found['name']}".removeprefix(f"{self.name}.")
 
-    def move(self, table_arn: str, source: str, target: str) -> None:
+    def move(self, table_id: str, source: str, target: str) -> None:
         """A rename that is sent again fails although it took effect, so the table's ARN has the last word."""
         namespace, name = self._address(target).values()
         arguments = {**self._address(source), "newNamespaceName": namespace, "newName": name}
@@ -99,32 +90,43 @@ class Namespace:
                 settling=DENIED,
             )
         except ClientError:
-            if self.place_of(table_arn) != target:
+            if self.place_of(table_id) != target:
                 raise
 
     def key(self, table: str) -> str | None:
         """The KMS key that the table was made with, and keeps for life."""
         return _key_in(aws.retry(partial(self._call, "get_table_encryption", name=table), settling=DENIED))
 
+    def keys(self, doubtful: Collection[str] = ()) -> dict[str, str]:
+        names = [table.name for table in self.tables()]
+        with ThreadPoolExecutor(_THREADS) as pool:
+            return {name: key for name, key in zip(names, pool.map(self.key, names), strict=True) if key}
+
+    def default_key(self) -> str | None:
+        call = partial(aws.client("s3tables").get_table_bucket_encryption, tableBucketARN=self.bucket_arn)
+        return _key_in(aws.unless_missing(call, _GONE))
+
     def tables(self) -> list[TableSummary]:
-        """Raises botocore's NotFoundException when the namespace is missing."""
-        call = partial(aws.client("s3tables").list_tables, maxTables=1000)
-        found = aws.pages(
-            call, "tables", token="continuationToken", tableBucketARN=self.bucket_arn, namespace=self.name
-        )
-        return [TableSummary(name=t["name"], arn=t["tableARN"], modified_at=t["modifiedAt"]) for t in found]
+        return [TableSummary(name=table["name"], modified_at=table["modifiedAt"]) for table in self._listing()]
 
-    def describe(self, table: str) -> dict[str, Any] | None:
-        """GetTable's answer, or None when the table is gone."""
-        return self._call("get_table", name=table)
+    def describe(self, table: str) -> Entry | None:
+        if (found := self._call("get_table", name=table)) is None:
+            return None
+        file = found.get("metadataLocation", "")
+        return Entry(id=found["tableARN"], version=found["versionToken"], metadata_file=file)
 
-    def drop(self, table: str) -> None:
+    def layout(self, retired: str | None, base_locations: Collection[str]) -> Layout:
+        return Layout()
+
+    def settle(self, retired: str) -> None:
+        """Each move and drop is one call, so none can be cut off."""
+
+    def drop(self, table: str, retired: str) -> None:
         self._call("delete_table", name=table)
 
-    def drop_unchanged(self, table: str, version_token: str) -> bool:
-        """Whether the table is gone. It stays if it has had a commit since the token was read."""
+    def drop_unchanged(self, table: str, version: str) -> bool:
         try:
-            self._call("delete_table", name=table, versionToken=version_token)
+            self._call("delete_table", name=table, versionToken=version)
         except ClientError as error:
             if aws.error_code(error) != "ConflictException":
                 raise
@@ -142,15 +144,34 @@ class Namespace:
             found |= {setting: shown[key] for setting, key in keys.items() if key in shown}
         return Maintenance(**found)
 
-    def set_maintenance(self, table: str, have: Maintenance, steps: Iterable[SetMaintenance]) -> None:
+    def set_maintenance(
+        self, table: str, have: Maintenance | None, steps: Sequence[SetMaintenance], *, is_depots: bool = False
+    ) -> None:
         changes = {step.setting: step.after for step in steps}
-        want = asdict(have) | changes
+        want = asdict(have or DEFAULTS) | changes
         for job, (switch, keys) in _JOBS.items():
             if changes.keys() & {switch, *keys}:
                 settings = {job: {key: want[setting] for setting, key in keys.items()}}
                 value = {"status": "enabled" if want[switch] else "disabled", "settings": settings}
                 call = partial(self._call, "put_table_maintenance_configuration", name=table, type=job, value=value)
                 aws.retry(call, settling=_CONFLICT)
+
+    def tagged(self) -> dict[str, str]:
+        return {table["name"]: table["tableARN"] for table in self._listing()}
+
+    def read_tags(self, arn: str) -> dict[str, str] | None:
+        answer = aws.unless_missing(lambda: aws.client("s3tables").list_tags_for_resource(resourceArn=arn), _GONE)
+        return None if answer is None else dict(answer.get("tags", {}))
+
+    def change_tags(self, arn: str, step: ChangeTags) -> None:
+        client = aws.client("s3tables")
+        calls = [partial(client.untag_resource, tagKeys=list(step.remove))] * bool(step.remove)
+        for call in calls + [partial(client.tag_resource, tags=step.put)] * bool(step.put):
+            aws.unless_missing(partial(aws.retry, partial(call, resourceArn=arn), settling=_CONFLICT), _GONE)
+
+    def _listing(self) -> Iterator[dict[str, Any]]:
+        call = partial(aws.client("s3tables").list_tables, maxTables=1000)
+        return aws.pages(call, "tables", token="continuationToken", tableBucketARN=self.bucket_arn, namespace=self.name)
 
     def _call(self, operation: str, **arguments: Any) -> dict[str, Any] | None:
         call = getattr(aws.client("s3tables"), operation)
@@ -160,19 +181,6 @@ class Namespace:
     def _address(self, table: str) -> dict[str, str]:
         namespace, _, name = table.rpartition(".")
         return {"namespace": namespace or self.name, "name": name}
-
-
-def read_tags(table_arn: str) -> dict[str, str] | None:
-    """None when the table is gone."""
-    answer = aws.unless_missing(lambda: aws.client("s3tables").list_tags_for_resource(resourceArn=table_arn), _GONE)
-    return None if answer is None else dict(answer.get("tags", {}))
-
-
-def change_tags(table_arn: str, step: ChangeTags) -> None:
-    client = aws.client("s3tables")
-    calls = [partial(client.untag_resource, tagKeys=list(step.remove))] * bool(step.remove)
-    for call in calls + [partial(client.tag_resource, tags=step.put)] * bool(step.put):
-        aws.unless_missing(partial(aws.retry, partial(call, resourceArn=table_arn), settling=_CONFLICT), _GONE)
 
 
 def _key_in(answer: dict[str, Any] | None) -> str | None:

@@ -8,7 +8,7 @@ from depot_adapters.log import log, log_step
 from depot_adapters.snowflake import read, verify
 from depot_adapters.snowflake.session import Session, StatementFailed
 from depot_core.errors import Code, DepotError
-from depot_core.snowflake import masks, named, refusals, views
+from depot_core.snowflake import masks, named, refusals, views, volumes
 from depot_core.snowflake.freshness import RefreshTable, RestartRefresh
 from depot_core.snowflake.model import own_databases
 from depot_core.snowflake.shares import GrantRole, RevokeRole, SetParameter
@@ -47,7 +47,11 @@ class Applier:
                 case CreateIntegration():
                     self._create_integration(step)
                 case DropIntegration():
-                    self._drop_integration(step)
+                    self._drop(step, refusals.integration_in_use(self.dataset, step.name, "a table or database").error)
+                case volumes.CreateVolume():
+                    self._create_volume(step)
+                case volumes.DropVolume():
+                    self._drop(step, volumes.in_use(self.dataset, step.name))
                 case CreateDatabase():
                     self._create_database(step)
                 case RenameDatabase():
@@ -96,9 +100,17 @@ class Applier:
             raise refusals.not_owner(self.dataset, role, self.integration, self.database_name, problem).error
         self._run(usage)
 
-    def _drop_integration(self, step: DropIntegration) -> None:
+    def _create_volume(self, step: volumes.CreateVolume) -> None:
+        name = step.want.name
+        if not self._create(f"volume {name}", *step.statements) and not owned_by(
+            read.volumes(self.session, name).get(name), self._owner
+        ):
+            raise volumes.hidden(self.dataset, self.session.login.role, name)
+
+    def _drop(self, step: DropIntegration | volumes.DropVolume, if_in_use: DepotError) -> None:
         def is_in_use(error: Exception) -> bool:
-            return isinstance(error, StatementFailed) and error.errno == _IN_USE
+            # Only an integration's error code is known.
+            return isinstance(error, StatementFailed) and (error.errno == _IN_USE or "active table" in error.message)
 
         # The tables of a database that was just dropped may still count for a moment.
         wait = min(self.session.login.wait_seconds, _SECONDS_TO_RELEASE) * self._dropped_database
@@ -107,7 +119,7 @@ class Applier:
         except StatementFailed as error:
             if not is_in_use(error):
                 raise
-            raise refusals.integration_in_use(self.dataset, step.name, "a table or database").error from error
+            raise if_in_use from error
 
     def _create_database(self, step: CreateDatabase) -> None:
         name = step.want.name

@@ -31,8 +31,17 @@ DETAILED_TABLES = 500
 """A table's grants take a statement, so they are read for this many tables at most."""
 
 
-def objects(session: Session, stack: StackId, dataset: Identity, listing: Sequence[Listed] | None = None) -> Actual:
-    """All but the shares. A caller that observes many datasets passes the `listing` of databases."""
+def objects(
+    session: Session,
+    stack: StackId,
+    dataset: Identity,
+    listing: Sequence[Listed] | None = None,
+    volume_name: str | None = None,
+) -> Actual:
+    """All but the shares. A caller that observes many datasets passes the `listing` of databases.
+
+    `volume_name` is as in the dataset's settings.
+    """
     owner, name = Owner.of(stack, dataset), dataset.integration_name(stack.account, stack.region)
     try:
         integration = read.integration(session, name)
@@ -57,6 +66,7 @@ def objects(session: Session, stack: StackId, dataset: Identity, listing: Sequen
         unowned=foreign,
         linked_by_hand=tuple(by_hand),
         abandoned=claimant is not None and not cloudformation.stack_exists(claimant),
+        volume=read.volume(session, volume_name or name) if dataset.folder else None,
     )
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
-from depot_adapters.snowflake import read
+from depot_adapters.snowflake import read, verify
 from depot_adapters.snowflake.session import Row, Session, StatementFailed
 from depot_core.errors import shorten
 from depot_core.snowflake import found, shares, statements
 from depot_core.snowflake.freshness import AutoRefresh, RestartRefresh
-from depot_core.snowflake.model import Actual, Database, Shares
+from depot_core.snowflake.model import Actual, Database, Shares, Volume
 from depot_core.snowflake.sql import identifier
 from depot_core.stored.survey import Finding
 
@@ -19,19 +19,21 @@ def run(session: Session, have: Actual, namespace: str, tables: Mapping[str, Row
         yield from _future_grants(have.database, have.shares)
         yield from _refresh(have.database.name, namespace, tables)
     if have.integration:
-        yield from _access(session, have.integration.name, namespace)
+        yield from _access(session, have.integration.name, have.volume, namespace)
 
 
-def _access(session: Session, integration: str, namespace: str) -> Iterator[Finding]:
+def _access(session: Session, integration: str, volume: Volume | None, namespace: str) -> Iterator[Finding]:
     """Asks Snowflake to go all the way to AWS."""
     try:
         verdict = session.call("VERIFY_CATALOG_INTEGRATION", integration)
         failure = verdict.get("errorMessage") if isinstance(verdict, dict) and not verdict.get("success") else None
         # VERIFY passes even when no credentials are vended.
         # The linked database may still list a table that has been dropped, so the catalog is asked for one.
-        listed = [] if failure else session.call("LIST_ICEBERG_TABLES_FROM_CATALOG", integration, namespace)
+        listed = [] if failure or volume else session.call("LIST_ICEBERG_TABLES_FROM_CATALOG", integration, namespace)
         if table := min((each["name"] for each in listed), default=None):
             session.call("EXECUTE_CATALOG_OPERATION", integration, "getVendedCredentials", namespace, table)
+        if volume and volume.marker and not (failure or volume.marker.free):  # Only its owner may verify a volume.
+            failure = verify.volume_failure(session, volume.name)
     except StatementFailed as error:
         failure = error.message
     if failure is not None:

@@ -1,12 +1,13 @@
 """Reads what is in Snowflake. Nothing here changes anything, and an object that the role cannot see reads as absent."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
 from depot_adapters.snowflake.session import Row, Session, StatementFailed
 from depot_core.snowflake import freshness, settings, sql
 from depot_core.snowflake.freshness import AutoRefresh
-from depot_core.snowflake.model import CACHE_PARAMETER, Database, Grant, Integration, Listed
+from depot_core.snowflake.model import CACHE_PARAMETER, Database, Grant, Integration, Listed, Volume
 from depot_core.snowflake.views import COMMENT_PREFIX
 from depot_core.stored.marker import Marker
 
@@ -28,6 +29,22 @@ def integration(session: Session, name: str) -> Integration | None:
     marker, found = Marker.parse(values.get("COMMENT")), settings.read(settings.INTEGRATION, shown)
     comment = None if marker else values.get("COMMENT") or None
     return Integration(name=name, marker=marker, settings=found, iam_user_arn=user, comment=comment)
+
+
+def volumes(session: Session, name: str | None = None) -> dict[str, Marker | None]:
+    """Every external volume's marker, by name, or only that of one."""
+    rows = session.query("SHOW EXTERNAL VOLUMES" + ("" if name is None else f" LIKE {sql.literal(name)}"))
+    return {row["name"]: Marker.parse(row["comment"]) for row in rows if name in (None, row["name"])}
+
+
+def volume(session: Session, name: str) -> Volume | None:
+    if not (listed := volumes(session, name)):
+        return None
+    rows = _unless_missing(session, f"DESC EXTERNAL VOLUME {sql.identifier(name)}")
+    values = {row["property"]: row["property_value"] for row in rows}
+    shown = values | json.loads(values.get("STORAGE_LOCATION_1") or "{}")
+    found, user = settings.read(settings.EXTERNAL_VOLUME, shown), shown.get("STORAGE_AWS_IAM_USER_ARN")
+    return Volume(name=name, marker=listed[name], settings=found, iam_user_arn=user)
 
 
 def databases(session: Session, name: str | None = None) -> list[Listed]:
@@ -64,7 +81,13 @@ def database(session: Session, listed: Listed) -> Database | None:
         allowed_namespaces=tuple(name.strip("'") for name in config.get("allowed_namespaces") or ()),
         blocked_namespaces=tuple(name.strip("'") for name in config.get("blocked_namespaces") or ()),
         suspended=str(config.get("is_suspended")).lower() == "true",
+        base_location_prefix=_base_location_prefix(session, listed.name) if config.get("external_volume") else None,
     )
+
+
+def _base_location_prefix(session: Session, database: str) -> str | None:
+    rows = session.query(f"SHOW PARAMETERS LIKE 'BASE_LOCATION_PREFIX' IN DATABASE {sql.identifier(database)}")
+    return next((row["value"] or None for row in rows), None)
 
 
 def tables(session: Session, database: str, namespace: str) -> dict[str, Row]:

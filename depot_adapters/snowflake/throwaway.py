@@ -14,7 +14,14 @@ from depot_core.snowflake.model import Listed
 from depot_core.snowflake.sql import identifier
 from depot_core.snowflake.steps import DropThrowaway
 from depot_core.stored.marker import Marker, owned_by
-from depot_core.stored.properties import CatalogApi, Identity, IntegrationProperties, SnowflakeSettings
+from depot_core.stored.properties import (
+    CatalogApi,
+    Folder,
+    Identity,
+    IntegrationProperties,
+    SnowflakeSettings,
+    StorageAccess,
+)
 from depot_core.stored.records import StackId
 
 _PASS_USER = (
@@ -42,18 +49,8 @@ class Throwaway:
 
     def iam_user_arn(self, catalog_api: CatalogApi) -> str:
         """Snowflake shows its one IAM user only on an integration. This one names a made-up role and bucket."""
-        stack, word = self._stack, self._name.lower().replace("_", "-")
-        bucket_arn = locations.arn_beside(stack, word)
-        made_up = IntegrationProperties(
-            dataset=Identity(
-                environment="preflight", alias="", bucket=word, bucket_arn=bucket_arn, namespace="preflight"
-            ),
-            executor="",
-            settings=SnowflakeSettings(catalog_api=catalog_api, refresh_interval_seconds=86400),
-            role_arn=f"arn:{stack.partition}:iam::{stack.account}:role/{word}",
-            external_id=word,
-        )
-        integration = model.wanted_integration(stack, made_up)
+        wishes = SnowflakeSettings(catalog_api=catalog_api, refresh_interval_seconds=86400)
+        integration = model.wanted_integration(self._stack, self._made_up(wishes))
         with self._swept(f"catalog integration {self._name}"):
             try:
                 self._session.query(
@@ -70,6 +67,35 @@ class Throwaway:
                 "Snowflake", "DESC CATALOG INTEGRATION shows no IAM user", fix=_PASS_USER, code=Code.SERVICE
             )
         return found.iam_user_arn
+
+    def volume_user_arn(self) -> str:
+        """Snowflake does not promise that its volumes have the IAM user of its integrations."""
+        access = StorageAccess.EXTERNAL_VOLUME
+        wishes = SnowflakeSettings(catalog_api=CatalogApi.AWS_GLUE, refresh_interval_seconds=0, storage_access=access)
+        volume = model.wanted_volume(self._stack, self._made_up(wishes))
+        assert volume
+        drop = statements.drop_volume(self._name)
+        self._session.query(drop)  # A run that was cut short may have left it.
+        try:
+            self._session.query(statements.create_volume(replace(volume, name=self._name, marker=self._marker)))
+            found = read.volume(self._session, self._name)
+        finally:
+            self._session.query(drop)
+        if found is None or found.iam_user_arn is None:
+            fix = "use storage_access=StorageAccess.VENDED_CREDENTIALS, and report this to Depot's maintainers"
+            raise DepotError("Snowflake", "DESC EXTERNAL VOLUME shows no IAM user", fix=fix, code=Code.SERVICE)
+        return found.iam_user_arn
+
+    def _made_up(self, wishes: SnowflakeSettings) -> IntegrationProperties:
+        stack, word = self._stack, self._name.lower().replace("_", "-")
+        place = {"bucket": word, "bucket_arn": locations.arn_beside(stack, word), "namespace": "preflight"}
+        return IntegrationProperties(
+            dataset=Identity(environment="preflight", alias="", folder=Folder(word, ""), **place),
+            executor="",
+            settings=wishes,
+            role_arn=f"arn:{stack.partition}:iam::{stack.account}:role/{word}",
+            external_id=word,
+        )
 
     def probe(self, databases: Mapping[str, Identity], roles: Sequence[str], for_queries: Collection[str]) -> None:
         """Refuses a database name that is taken, and a role that is missing.

@@ -9,13 +9,18 @@ from depot_adapters.log import log
 from depot_adapters.snowflake import read
 from depot_adapters.snowflake.session import Session, StatementFailed
 from depot_core.errors import Code, DepotError, shorten
+from depot_core.snowflake import sql
 from depot_core.snowflake.freshness import NOT_INITIALIZED, Discover, RestartRefresh
 from depot_core.steps import Step
-from depot_core.stored.properties import CatalogApi, Identity, IntegrationProperties
+from depot_core.stored.properties import Identity, IntegrationProperties
 
 T = TypeVar("T")
 
 _TABLES_TO_TRY = 3
+_FILES_FIX = (
+    "let the dataset's role use the files in the bucket's policy and in the KMS key's, and check that STS is active in "
+    "the Snowflake account's region"
+)
 
 
 def is_trust_failure(message: str) -> bool:
@@ -26,7 +31,7 @@ def is_trust_failure(message: str) -> bool:
 
 
 def integration(session: Session, name: str, properties: IntegrationProperties) -> list[str]:
-    """Returns the namespace's tables, once Snowflake can list them and get credentials for one."""
+    """Returns the namespace's tables, once Snowflake can list them and has a way to their files."""
     dataset = properties.dataset
 
     def listing() -> list[str]:
@@ -58,15 +63,50 @@ def integration(session: Session, name: str, properties: IntegrationProperties) 
         raise DepotError(
             dataset.label, problem, fix=_fix(session, name, properties, str(error)), code=Code.DENIED
         ) from error
+    if properties.settings.has_volume:
+        if not dataset.integration:  # Only its owner may verify a volume.
+            _volume(session, name, dataset)
+        return tables
     try:
         _patiently(session, vending)
     except _NotYet as error:
         fix = "let the dataset's role read the tables in the bucket's policy and in the KMS key's"
-        if properties.settings.catalog_api is CatalogApi.AWS_GLUE:
+        if properties.settings.needs_lake_formation:
             fix = "deploy depot.LakeFormationSetup; if it is there, set grant_all_for_reading=True on the executor"
         problem = f"the catalog vends no credentials for table {shorten(str(error), 300)}"
         raise DepotError(dataset.label, problem, fix=fix, code=Code.DENIED) from error
     return tables
+
+
+def volume_failure(session: Session, name: str) -> str | None:
+    """It tries no file unless the volume allows writes, so only a discovered table shows that reading works."""
+    answer = session.call("VERIFY_EXTERNAL_VOLUME", sql.spelling(name))
+    if not isinstance(answer, dict) or answer.get("success"):
+        return None
+    results = (str(text) for key, text in answer.items() if key.endswith("Result"))
+    return "; ".join(dict.fromkeys(text for text in results if text not in ("PASSED", "SKIPPED")))
+
+
+def _volume(session: Session, name: str, dataset: Identity) -> None:
+    def check() -> None:
+        if (failure := volume_failure(session, name)) is not None:
+            raise _NotYet(failure)
+
+    try:
+        _patiently(session, check)
+    except _NotYet as error:
+        problem = f"Snowflake cannot use external volume {name}: {shorten(str(error), 300)}"
+        raise DepotError(dataset.label, problem, fix=_FILES_FIX, code=Code.DENIED) from error
+
+
+def reading(session: Session, dataset: Identity, database: str) -> None:
+    """Raises if Snowflake has tried the database's tables, and could read none of them."""
+    found, failures = read.auto_refresh(session, database, dataset.namespace), read.link_failures(session, database)
+    unread = {name: f"{name}: {each.reason}" for name, each in found.items() if each.state == NOT_INITIALIZED}
+    if len(unread) == len(found) and (reasons := [*unread.values(), *failures.values()]):
+        problem = f"Snowflake can read no table through the external volume: {shorten('; '.join(reasons), 300)}"
+        fix = f"check that the tables are inside the dataset's folder. If they are, {_FILES_FIX}"
+        raise DepotError(dataset.label, problem, fix=fix, code=Code.DENIED)
 
 
 def discovery(
@@ -132,6 +172,8 @@ def _fix(session: Session, name: str, properties: IntegrationProperties, message
         found = read.integration(session, name)
         user = (found and found.iam_user_arn) or "Snowflake's IAM user"
         return f"the dataset's role must trust {user}: correct iam_user_arn if you set it, or else raise wait_seconds"
-    if properties.settings.catalog_api is CatalogApi.AWS_GLUE:
+    if properties.settings.has_volume:
+        return "check that no SCP, boundary or Lake Formation setting denies the dataset's role Glue"
+    if properties.settings.needs_lake_formation:
         return "deploy depot.LakeFormationSetup, and check that no SCP or boundary denies the dataset's role Glue"
     return "check that no bucket policy, SCP or boundary denies the dataset's role S3 Tables"

@@ -13,6 +13,14 @@ from depot_cli.connecting.target import locate, read_profile
 from depot_cli.output import Line, Report
 from depot_cli.reporting import reporting
 from depot_core import declared
+from depot_core.errors import Code, DepotError
+from depot_core.steps import UNKNOWN
+from depot_core.stored.properties import Identity
+
+_NEW_TABLES = (
+    "Glue gives a new table no location. Give each a folder of its own inside the dataset's folder, which is the "
+    "database's location."
+)
 
 
 @reporting
@@ -35,20 +43,34 @@ def run(app: App, alias: str, engine: str, *, account: str | None, profile: str 
     name = profile or os.getenv("AWS_DEFAULT_PROFILE") or os.getenv("AWS_PROFILE") or "default"
     settings = read_profile(name)
     target = locate(dataset, account, region, settings or {})
-    text = ENGINES[engine].settings(target)
+    text, folder = ENGINES[engine].settings(target), dataset.identity.folder
+    if folder and UNKNOWN in folder.bucket and folder.bucket in text:
+        text = text.replace(folder.bucket, _deployed_bucket(dataset.identity, profile, region))
     missing = [
         option for mark, option in ((declared.ACCOUNT, "--account"), (declared.REGION, "--region")) if mark in text
     ]
     warnings = [Line(f"The stack names no {option[2:]}. Pass {option} to fill it in.", "yellow") for option in missing]
     if settings is None and name != "default":
         warnings.append(Line(f'There is no AWS profile "{name}", so these settings use none.', "yellow"))
+    if folder and engine != "snowflake":
+        warnings.append(Line(_NEW_TABLES, "dim", hang=0))
     document = {
         "dataset": dataset.identity.alias,
         "engine": engine,
         "namespace": target.namespace,
-        "table_bucket_arn": target.bucket_arn,
+        "table_bucket_arn": None if folder else target.location.arn,
         "text": text,
         "missing": missing,
         "tested": ENGINES[engine].tested,
     }
     return Report(document, [Line(text)], warnings=[*warnings, Line(ENGINES[engine].tested, "dim", hang=0)])
+
+
+def _deployed_bucket(dataset: Identity, profile: str | None, region: str | None) -> str:
+    """Only the dataset's record knows a name that CloudFormation chose."""
+    from depot_cli import deployed  # Here, because botocore is slow to load.
+
+    with deployed.session(profile, region):
+        if folder := deployed.only(dataset.alias, dataset.environment).declaration.dataset.folder:
+            return folder.bucket
+    raise DepotError(dataset.label, "it is not deployed with a bucket", fix="deploy the app first", code=Code.NOT_FOUND)

@@ -18,7 +18,7 @@ from depot_core.ownership import orphans
 from depot_core.snowflake import model
 from depot_core.snowflake.steps import DropThrowaway
 from depot_core.steps import UNKNOWN
-from depot_core.stored.properties import CatalogApi, TablesProperties
+from depot_core.stored.properties import TablesProperties
 from depot_core.stored.records import Record
 from depot_core.stored.survey import Finding
 
@@ -134,8 +134,12 @@ class _Doctor:
         if wishes is None or "login" in amiss:
             return
         linked = dataset.key in self._observer.sight.seen and seen.snowflake.integration is not None
-        on_glue = linked and seen.namespace_exists and wishes.catalog_api is CatalogApi.AWS_GLUE
-        yield from ("login", *["role"] * linked, *["lake-formation"] * on_glue, "integration", *["access"] * linked)
+        on_glue = linked and seen.namespace_exists and wishes.needs_lake_formation
+        yield from ("login", *["role"] * linked, *["lake-formation"] * on_glue, "integration")
+        yield from (
+            *["volume"] * (wishes.has_volume and dataset.key in self._observer.sight.seen),
+            *["access"] * linked,
+        )
         if wishes.database_name:
             yield from ("database", *["grants", "refresh"] * bool(seen.snowflake.database))
             yield from ["masks"] * bool(wishes.masking_policies and seen.snowflake.database)
@@ -169,7 +173,7 @@ def _recorded(record: Record) -> Declared:
     """All that is known of a dataset whose template cannot be read."""
     declaration, integration = record.declaration, None
     if wishes := declaration.snowflake:
-        admin = UNKNOWN if wishes.catalog_api is CatalogApi.AWS_GLUE else None
+        admin = UNKNOWN if wishes.needs_lake_formation else None
         integration = replace(model.recorded(declaration, wishes), lake_formation_admin=admin)
     properties = TablesProperties(declaration=declaration)
     return Declared(stack=stacks.named(record.stack_id), properties=properties, integration=integration)

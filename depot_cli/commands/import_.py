@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from depot_adapters import catalogs
 from depot_adapters.catalogs.rest import Catalog
-from depot_adapters.catalogs.s3tables import Bucket, Namespace
 from depot_cli import deployed, options, output, package_file
 from depot_cli.importing import origin, python, tables
 from depot_cli.importing.origin import Origin
@@ -18,6 +18,7 @@ from depot_cli.reporting import reporting
 from depot_cli.stacks import THREADS
 from depot_core.errors import Code, DepotError
 from depot_core.stored.records import Record
+from depot_core.tables import folders
 from depot_core.tables.spec import TableSpec
 
 
@@ -25,6 +26,7 @@ from depot_core.tables.spec import TableSpec
 @click.argument("dataset", required=False)
 @click.option("--bucket", metavar="NAME", help="The table bucket's name or ARN.")
 @click.option("--namespace", metavar="NAME", help="The namespace in that bucket.")
+@click.option("--glue-database", "database", metavar="NAME", help="A database of the Glue catalog, in place of those.")
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
@@ -36,17 +38,17 @@ from depot_core.tables.spec import TableSpec
 @options.profile
 @options.region
 def command(dataset: str | None, out: Path, profile: str | None, region: str | None, **rest: Any) -> Report:
-    """Name a deployed DATASET, or give --bucket and --namespace. It changes nothing in AWS. A table that a package
-    cannot express is left out, and the exit code is then 1.
+    """Name a deployed DATASET, or give --bucket and --namespace, or --glue-database. It changes nothing in AWS. A
+    table that a package cannot express is left out, and the exit code is then 1.
     """
     with deployed.session(profile, region):
         return run(dataset, out, **rest)
 
 
-def run(alias: str | None, out: Path, *, environment: str | None, bucket: str | None, namespace: str | None) -> Report:
+def run(alias: str | None, out: Path, **where: str | None) -> Report:
     _check(out)
     deployed.open_clients()
-    source, notes = origin.find(alias, environment, bucket, namespace), Notes()
+    source, notes = origin.find(alias, **where), Notes()
     specs, keys = _read(source, notes)
     text, names = package_file.write(source.namespace, [*map(Entry, specs)], notes)
     if names:
@@ -77,7 +79,7 @@ def _check(out: Path) -> None:
 def _read(source: Origin, notes: Notes) -> tuple[list[TableSpec], list[str]]:
     """The tables that a package can declare, and the KMS keys in use with the bucket's first."""
     arn = source.bucket.arn
-    namespace = Namespace(arn, source.namespace)
+    namespace = catalogs.at(source.bucket, source.namespace)
     if (names := namespace.table_names()) is None:
         fix = "check the names, the region and the profile"
         problem = f'there is no such bucket, or it has no namespace "{source.namespace}"'
@@ -85,19 +87,21 @@ def _read(source: Origin, notes: Notes) -> tuple[list[TableSpec], list[str]]:
     snowflake = source.record.declaration.snowflake if source.record else None
     cache_seconds, catalog = snowflake.table_cache_seconds if snowflake else {}, Catalog(arn)
 
-    def read(name: str) -> tuple[TableSpec | None, str | None, Notes]:
+    def read(name: str) -> tuple[TableSpec | None, Notes]:
         own, document = Notes(), catalog.metadata(source.namespace, name)
         spec = tables.declare(name, document, namespace.maintenance(name), cache_seconds.get(name), own)
-        key = namespace.key(name)
         advance(1)
-        return spec, key, own
+        return spec, own
 
-    bucket_key = Bucket(arn).key()
+    layout = namespace.layout(None, ())
+    for refusal in folders.check_reach(names, layout):
+        notes.leave_out(f'table "{refusal.object}"', refusal.error.problem, "it stays as it is, outside the dataset")
+    names = sorted(set(names) - layout.unusable)
     with output.progress("Reading tables", len(names)) as advance, ThreadPoolExecutor(THREADS) as pool:
-        found = list(pool.map(read, sorted(names)))
-    notes.extend(note for _, _, own in found for note in own)
-    keys = dict.fromkeys(filter(None, (bucket_key, *(key for _, key, _ in found))))
-    return [spec for spec, _, _ in found if spec], list(keys)
+        found = list(pool.map(read, names))
+    notes.extend(note for _, own in found for note in own)
+    keys = dict.fromkeys(filter(None, (namespace.default_key(), *(key for _, key in sorted(namespace.keys().items())))))
+    return [spec for spec, _ in found if spec], list(keys)
 
 
 def _advise(record: Record, notes: Notes) -> None:

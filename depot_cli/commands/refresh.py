@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from depot_adapters.catalogs.s3tables import Namespace
+from depot_adapters import catalogs
 from depot_cli import deployed, options, output
 from depot_cli.output import FINDINGS, FINE, Line, Report, count
 from depot_cli.reporting import reporting
@@ -29,10 +29,7 @@ def command(
 def run(alias: str, table: str | None, environment: str | None) -> Report:
     record = deployed.only(alias, environment)
     dataset = record.declaration.dataset
-    if table is None:
-        tables = sorted(summary.name for summary in Namespace(dataset.bucket_arn, dataset.namespace).tables())
-    else:
-        tables = [table]
+    tables = sorted(summary.name for summary in catalogs.of(dataset).tables()) if table is None else [table]
 
     results: list[dict[str, Any]] = []
     with output.progress("Refreshing", len(tables)) as advance:

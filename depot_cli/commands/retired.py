@@ -7,9 +7,9 @@ from typing import Any
 import click
 from rich.filesize import decimal
 
-from depot_adapters import aws
+from depot_adapters import aws, catalogs
+from depot_adapters.catalogs.namespace import DENIED
 from depot_adapters.catalogs.rest import Catalog
-from depot_adapters.catalogs.s3tables import DENIED, Namespace
 from depot_cli import deployed, options, output
 from depot_cli.output import Line, Report, count
 from depot_cli.reporting import reporting
@@ -35,7 +35,7 @@ def run(alias: str | None, environment: str | None) -> Report:
     catalog = cache(Catalog)
 
     def listed(dataset: Identity) -> list[tuple[Identity, str]]:
-        names = Namespace(dataset.bucket_arn, retired.namespace(dataset.dataset_id)).table_names()
+        names = catalogs.of(dataset).beside(retired.namespace(dataset.dataset_id)).table_names()
         return [(dataset, name) for name in sorted(names or ())]
 
     def described(dataset: Identity, name: str) -> dict[str, Any]:

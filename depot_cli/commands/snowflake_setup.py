@@ -131,6 +131,8 @@ def _privileges(executor: Executor, datasets: list[SnowflakeSettings], manage_gr
     yield f"GRANT CREATE INTEGRATION ON ACCOUNT TO ROLE {role}"
     if any(settings.database_name for settings in datasets):
         yield f"GRANT CREATE DATABASE ON ACCOUNT TO ROLE {role}"
+    if any(settings.has_volume for settings in datasets):
+        yield f"GRANT CREATE EXTERNAL VOLUME ON ACCOUNT TO ROLE {role}"
     if manage_grants:
         yield f"GRANT MANAGE GRANTS ON ACCOUNT TO ROLE {role}"
     if executor.login.warehouse:

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
+from depot_adapters import catalogs
 from depot_adapters.catalogs import rest
 from depot_adapters.catalogs.rest import Catalog, Commit
-from depot_adapters.catalogs.s3tables import Namespace
 from depot_cli import deployed, options
 from depot_cli.output import COULD_NOT_RUN, FINDINGS, FINE, Grid, Line, Report, duration
 from depot_cli.reporting import reporting
@@ -101,7 +101,7 @@ def _tables(record: Record, catalog: Catalog) -> list[dict[str, Any]]:
         finding = next(finding for finding in snowflake["findings"] if finding["link"] == "database")
         raise DepotError(dataset.label, finding["problem"], fix=finding["fix"])
     tables = []
-    for name in sorted(table.name for table in Namespace(dataset.bucket_arn, dataset.namespace).tables()):
+    for name in sorted(table.name for table in catalogs.of(dataset).tables()):
         metadata = catalog.metadata(dataset.namespace, name) or {}
         commits = rest.commits(metadata)
         seen = snowflake["tables"].get(name) if snowflake else None

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from depot_cli.connecting.target import Target
+from depot_core import names
 from depot_core.errors import DepotError
-from depot_core.locations.s3tables import GLUE_CATALOG
 from depot_core.snowflake import sql
 
 CATALOG = "depot"
-"""What each engine calls the table bucket."""
+"""What each engine calls the table bucket, or the Glue catalog."""
 
 _SPARK_PACKAGES = (
     "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.2",
@@ -27,7 +27,7 @@ class Engine:
 
 
 def _athena(target: Target) -> str:
-    catalog = f"{GLUE_CATALOG}/{target.dataset.identity.bucket}"
+    catalog = target.location.athena_catalog
     return (
         f"-- Data source: AwsDataCatalog. Catalog: {catalog}. Database: {target.namespace}.\n"
         f'SELECT * FROM "{catalog}"."{target.namespace}"."{_example_table(target)}" LIMIT 10;'
@@ -46,10 +46,10 @@ def _duckdb_attachment(target: Target) -> dict[str, str | bool]:
     return {
         "endpoint": target.uri,
         "authorization_type": "sigv4",
-        "sigv4_service": "s3tables",
+        "sigv4_service": target.location.service,
         "sigv4_region": target.region,
         "stage_create_tables": False,
-        "purge_requested": True,
+        "purge_requested": target.dataset.identity.folder is None,  # Glue refuses a purge, and S3 Tables demands one.
     }
 
 
@@ -62,7 +62,8 @@ def _duckdb(target: Target) -> str:
     options = "".join(f",\n    {key.upper()} {literal(value)}" for key, value in _duckdb_attachment(target).items())
     return (
         f"CREATE OR REPLACE SECRET {CATALOG} (TYPE s3, PROVIDER credential_chain{secret});\n"
-        f"ATTACH {literal(target.bucket_arn)} AS {CATALOG} (\n    TYPE iceberg,\n    SECRET {CATALOG}{options}\n);\n"
+        f"ATTACH {literal(target.location.warehouse)} AS {CATALOG} (\n"
+        f"    TYPE iceberg,\n    SECRET {CATALOG}{options}\n);\n"
         f'USE {CATALOG}."{target.namespace}";'
     ) + "".join(f"\n{view}" for view in _views(target))
 
@@ -83,7 +84,7 @@ def _dbt(target: Target) -> str:
         # dbt renders each value as a Jinja template.
         return {k: v.replace("{", "{{ '{' }}") if isinstance(v, str) else v for k, v in options.items()}
 
-    attachment = {"path": target.bucket_arn, "alias": CATALOG, "type": "iceberg", "secret": CATALOG}
+    attachment = {"path": target.location.warehouse, "alias": CATALOG, "type": "iceberg", "secret": CATALOG}
     output = {
         "type": "duckdb",
         "path": ":memory:",
@@ -134,9 +135,9 @@ def _trino(target: Target) -> str:
         **({"s3.endpoint": target.s3_endpoint, "s3.path-style-access": "true"} if target.s3_endpoint else {}),
         "iceberg.catalog.type": "rest",
         "iceberg.rest-catalog.uri": target.uri,
-        "iceberg.rest-catalog.warehouse": target.bucket_arn,
+        "iceberg.rest-catalog.warehouse": target.location.warehouse,
         "iceberg.rest-catalog.security": "SIGV4",
-        "iceberg.rest-catalog.signing-name": "s3tables",
+        "iceberg.rest-catalog.signing-name": target.location.service,
         "iceberg.rest-catalog.view-endpoints-enabled": "false",
     }
     # A Java properties file reads JSON's escapes.
@@ -152,7 +153,17 @@ def _snowflake(target: Target) -> str:
         raise DepotError(target.dataset.identity.label, "it has no linked database in Snowflake", fix=fix)
     roles = [f"USE ROLE {sql.identifier(role)};" for role in (*settings.reader_roles, *settings.writer_roles)[:1]]
     table = ".".join(map(sql.identifier, (settings.database_name, target.namespace, _example_table(target))))
-    return "\n".join([*roles, f"SELECT * FROM {table} LIMIT 10;"])
+    lines = [*roles, f"SELECT * FROM {table} LIMIT 10;"]
+    if (folder := target.dataset.identity.folder) and settings.writable:
+        new = sql.qualified(settings.database_name, target.namespace, "<table>")
+        place = sql.literal(f"{folder.url}{names.SNOWFLAKE_FOLDER}/<table>")
+        lines.append("-- To create a table, as the executor's role:")
+        lines.append(
+            f'-- CREATE ICEBERG TABLE {new} ("id" BIGINT)'
+            + f" BASE_LOCATION = {place}" * (not settings.has_volume)
+            + ";"
+        )
+    return "\n".join(lines)
 
 
 def _example_table(target: Target) -> str:

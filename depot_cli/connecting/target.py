@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from depot_core import declared
+from depot_core import declared, locations
 from depot_core.declared import Declared
 from depot_core.errors import DepotError, shorten
 
@@ -15,7 +15,7 @@ from depot_core.errors import DepotError, shorten
 @dataclass(frozen=True)
 class Target:
     dataset: Declared
-    bucket_arn: str
+    location: locations.Location
     region: str
     uri: str
     s3_endpoint: str | None
@@ -30,9 +30,9 @@ class Target:
         return {
             "type": "rest",
             "uri": self.uri,
-            "warehouse": self.bucket_arn,
+            "warehouse": self.location.warehouse,
             "rest.sigv4-enabled": "true",
-            "rest.signing-name": "s3tables",
+            "rest.signing-name": self.location.service,
             "rest.signing-region": self.region,
             "client.region": self.region,
             **({"s3.endpoint": self.s3_endpoint} if self.s3_endpoint else {}),
@@ -40,18 +40,19 @@ class Target:
 
 
 def locate(dataset: Declared, account: str | None, region: str | None, profile: Mapping[str, str]) -> Target:
-    _, _, _, own_region, own_account, resource = dataset.identity.bucket_arn.split(":", 5)
+    _, _, _, own_region, own_account = dataset.identity.bucket_arn.split(":")[:5]
     usual_region = os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION") or profile.get("region")
     usual_account = os.getenv("AWS_ACCOUNT_ID") or profile.get("aws_account_id") or profile.get("sso_account_id")
     region = _settle("region", own_region, region, usual_region, r"[a-z]+(-[a-z]+)+-\d+") or declared.REGION
     account = _settle("account", own_account, account, usual_account, r"[0-9]{12}") or declared.ACCOUNT
     domain = "amazonaws.com.cn" if declared.partition(region) == "aws-cn" else "amazonaws.com"
-    endpoint = _endpoint("s3tables", profile)
+    location = locations.named(dataset.identity.bucket, declared.partition(region), region, account)
+    endpoint = _endpoint(location.service, profile)
     return Target(
         dataset,
-        bucket_arn=f"arn:{declared.partition(region)}:s3tables:{region}:{account}:{resource}",
+        location=location,
         region=region,
-        uri=(endpoint or f"https://s3tables.{region}.{domain}").rstrip("/") + "/iceberg",
+        uri=(endpoint or f"https://{location.service}.{region}.{domain}").rstrip("/") + "/iceberg",
         s3_endpoint=_endpoint("s3", profile),
     )
 

@@ -1,31 +1,37 @@
 """Finds the namespace that the user wants to import."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from depot_adapters import aws
+from depot_adapters.catalogs import glue
 from depot_cli import choice, deployed
-from depot_core import names, validate
-from depot_core.errors import DepotError
+from depot_core import locations, names, validate
+from depot_core.errors import Code, DepotError
+from depot_core.locations.glue import DataCatalog
 from depot_core.locations.s3tables import TableBucket
 from depot_core.stored.records import Record
 
 
 @dataclass(frozen=True)
 class Origin:
-    bucket: TableBucket
+    bucket: locations.Location
     namespace: str
     record: Record | None = None
     """Set if the user named a deployed dataset."""
 
 
-def find(alias: str | None, environment: str | None, bucket: str | None, namespace: str | None) -> Origin:
-    if alias is not None and bucket is None and namespace is None:
+def find(
+    alias: str | None, environment: str | None, bucket: str | None, namespace: str | None, database: str | None
+) -> Origin:
+    if database is not None and (alias, environment, bucket, namespace) == (None,) * 4:
+        return _in_glue(validate.valid_name(database, "--glue-database", names.namespace_problems))
+    if alias is not None and (bucket, namespace, database) == (None,) * 3:
         records = deployed.choose(deployed.scan(environment), alias)
         record = choice.one(records, alias, deployed.where(), _options)
         dataset = record.declaration.dataset
-        return Origin(TableBucket(dataset.bucket_arn), dataset.namespace, record)
-    if alias is not None or environment is not None or bucket is None or namespace is None:
-        fix = "pass both --bucket and --namespace, or else a deployed dataset's alias and, if needed, --environment"
+        return Origin(locations.of(dataset), dataset.namespace, record)
+    if (alias, environment, database) != (None,) * 3 or bucket is None or namespace is None:
+        fix = "pass both --bucket and --namespace, or --glue-database, or a deployed dataset's alias and --environment"
         raise DepotError("depot import", "these arguments do not name one namespace", fix=fix)
     validate.valid_name(namespace, "--namespace", names.namespace_problems)
     return Origin(_bucket(bucket), namespace)
@@ -33,7 +39,19 @@ def find(alias: str | None, environment: str | None, bucket: str | None, namespa
 
 def _options(record: Record) -> str:
     dataset = record.declaration.dataset
-    return f"--environment {dataset.environment} (or use --bucket {dataset.bucket} --namespace {dataset.namespace})"
+    by_place = "--glue-database" if dataset.folder else f"--bucket {dataset.bucket} --namespace"
+    return f"--environment {dataset.environment} (or use {by_place} {dataset.namespace})"
+
+
+def _in_glue(name: str) -> Origin:
+    sts, region = aws.client("sts"), aws.client("glue").meta.region_name
+    catalog = DataCatalog.at(sts.meta.partition, region, aws.retry(sts.get_caller_identity)["Account"])
+    folder = glue.Database(catalog, name).folder()
+    if folder is None or names.folder_problems(folder.prefix.rstrip("/")):
+        problem = f'the database "{name}" is missing, or has no location in S3 that a dataset could have'
+        fix = "check the name, the region and the profile. A folder's path may hold only letters, digits and _.=-/"
+        raise DepotError("--glue-database", problem, fix=fix, code=Code.NOT_FOUND)
+    return Origin(replace(catalog, folder=folder), name)
 
 
 def _bucket(given: str) -> TableBucket:

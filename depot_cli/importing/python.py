@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 from depot_cli.importing.origin import Origin
 from depot_core import names, tags
+from depot_core.locations.glue import DataCatalog
 from depot_core.snowflake.sql import identifier
 from depot_core.stored.properties import Declaration, SnowflakeSettings
 
@@ -17,17 +18,15 @@ def write(origin: Origin, package: str | None, keys: Sequence[str]) -> str:
     """It uses the app's `stack` and `environment`. `keys` are the KMS keys in use, with the bucket's first."""
     declared = origin.record.declaration if origin.record else None
     id = origin.namespace.title().replace("_", "")
-    location = {
-        "environment": "environment",
-        "name": _literal(declared.tags.get(tags.LOCATION_NAME, origin.bucket.name) if declared else origin.bucket.name),
-        "table_bucket_arn": _literal(origin.bucket.arn),
-    }
+    kind = _kind(origin, id)
+    name = declared.tags.get(tags.LOCATION_NAME, kind.name) if declared else kind.name
+    location = {"environment": "environment", "name": _literal(name), **kind.location}
     found = [f'kms.Key.from_key_arn(stack, "{id}Key{n}", {_literal(key)})' for n, key in enumerate(keys, 1)]
     if found:
         location["encryption_key"] = found[0]
     if found[1:]:
         location["previous_encryption_keys"] = f"[{', '.join(found[1:])}]"
-    config = {"namespace_management": _literal("ADOPTED"), "namespace_name": _literal(origin.namespace)}
+    config = {"namespace_management": _literal("ADOPTED"), "namespace_name": _literal(origin.namespace), **kind.config}
     if declared and (snowflake := _snowflake(declared)):
         config["snowflake"] = _call("depot.SnowflakeConfig", **snowflake)
     dataset = {
@@ -35,17 +34,42 @@ def write(origin: Origin, package: str | None, keys: Sequence[str]) -> str:
         "name": _literal(declared.dataset.alias if declared else origin.namespace),
         "location": "location",
         **({"package": f"depot.Package.from_file({_literal(package)})"} if package else {}),
-        "s3tables": _call("depot.S3TablesConfig", **config),
+        origin.bucket.service: _call(kind.config_class, **config),
     }
+    imports = "\n".join(f"from aws_cdk import aws_{each} as {each}" for each in (*["kms"] * bool(keys), *kind.modules))
     return "\n".join(
         [
-            *["from aws_cdk import aws_kms as kms\n"] * bool(keys),
+            *[f"{imports}\n"] * bool(imports),
             "import depot_constructs as depot\n",
             *[_QUERIES] * bool(declared and declared.query_function),
-            "location = " + _call("depot.S3TablesLocation", "stack", _literal(f"{id}Location"), **location),
+            "location = " + _call(kind.location_class, "stack", _literal(f"{id}Location"), **location),
             "dataset = " + _call("depot.Dataset", "stack", _literal(f"{id}Dataset"), **dataset),
         ]
     )
+
+
+@dataclass(frozen=True)
+class _Kind:
+    """What is written differently for each kind of location."""
+
+    name: str
+    location_class: str
+    location: dict[str, str]
+    config_class: str
+    config: dict[str, str]
+    modules: tuple[str, ...] = ()
+
+
+def _kind(origin: Origin, id: str) -> _Kind:
+    place = origin.bucket
+    if not isinstance(place, DataCatalog) or place.folder is None:
+        arn = {"table_bucket_arn": _literal(place.arn)}
+        return _Kind(place.name, "depot.S3TablesLocation", arn, "depot.S3TablesConfig", {})
+    name, (prefix, _, folder) = place.folder.bucket, place.folder.prefix.rstrip("/").rpartition("/")
+    location = {"bucket": f's3.Bucket.from_bucket_name(stack, "{id}Bucket", {_literal(name)})'}
+    location |= {"prefix": _literal(f"{prefix}/")} if prefix else {}
+    config = {} if folder == origin.namespace else {"folder": _literal(folder)}
+    return _Kind(name, "depot.S3Location", location, "depot.GlueConfig", config, ("s3",))
 
 
 def _snowflake(declared: Declaration) -> dict[str, str]:
@@ -57,6 +81,8 @@ def _snowflake(declared: Declaration) -> dict[str, str]:
         refresh_interval_seconds=_REFRESH_SECONDS,
         database_name=names.default_database(declared.dataset.environment, declared.dataset.namespace),
         table_cache_seconds=settings.table_cache_seconds,
+        storage_access=settings.storage_access if settings.has_volume else None,
+        volume_name=settings.volume_name,
     )
     given = {key: value for key, value in asdict(settings).items() if value != getattr(usual, key)}
     if settings.database_name is None:

@@ -1,7 +1,6 @@
 """Declares a live table so that a deploy leaves it exactly as it is."""
 
 import json
-from dataclasses import asdict
 from typing import Any
 
 from depot_cli import iceberg_metadata, package_file
@@ -74,6 +73,8 @@ def _settings(table: TableSpec, where: str, notes: Notes) -> dict[str, Any]:
 
 def _upkeep(found: Maintenance) -> dict[str, Any]:
     """Those that are in force and are not the defaults. A job that is off has no other setting."""
-    changed = {key: value for key, value in asdict(found).items() if value != getattr(maintenance.DEFAULTS, key)}
+    changed = {
+        key: value for key, value in maintenance.settings(found).items() if value != getattr(maintenance.DEFAULTS, key)
+    }
     idle = {key for switch, keys in maintenance.SWITCHES.items() if switch in changed for key in keys}
     return {key: value for key, value in changed.items() if key not in idle}

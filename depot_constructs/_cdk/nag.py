@@ -38,6 +38,11 @@ def acknowledge_runtime(function: IConstruct, site: Site) -> None:
     _acknowledge(function, site, lambda: {"AwsSolutions-L1": reason})
 
 
+def acknowledge_no_access_logs(bucket: IConstruct, site: Site) -> None:
+    reason = "Access logs need a second bucket. An app that wants them passes a bucket of its own."
+    _acknowledge(bucket, site, lambda: {"AwsSolutions-S1": reason})
+
+
 def _acknowledge(scope: IConstruct, site: Site, findings: Callable[[], dict[str, str]]) -> None:
     @cache
     def step() -> None:

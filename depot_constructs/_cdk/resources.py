@@ -14,6 +14,8 @@ from depot_constructs._cdk.site import Site
 from depot_core import names
 from depot_core.stored import codec
 
+POLICIES = ("DeletionPolicy", "UpdateReplacePolicy")
+
 
 @jsii.implements(IStableAnyProducer)
 class _Producer:
@@ -41,6 +43,20 @@ class DisposableRole(iam.CfnRole):
 
     def apply_removal_policy(self, *_policy: Any, **_options: Any) -> None:
         super().apply_removal_policy(RemovalPolicy.DESTROY)
+
+
+def retain(resource: CfnResource) -> None:
+    """No Aspect outranks an override."""
+    for policy in POLICIES:
+        resource.add_override(policy, "Retain")
+
+
+def dispose(site: Site, resource: CfnResource, *, keep: bool) -> None:
+    """For a resource that holds no data. With `keep`, it stays for the stack that the dataset is handed over to."""
+    if keep:
+        resource.add_override("DeletionPolicy", "RetainExceptOnCreate")
+    else:
+        site.disposable.append(resource)
 
 
 def custom_resource(

@@ -15,6 +15,7 @@ from depot_constructs._cdk.finishing import Finishing
 from depot_constructs._cdk.lanes import Lanes
 from depot_constructs.repair import Repair
 from depot_core.errors import DepotError
+from depot_core.stored.properties import Identity
 
 
 class Claims:
@@ -36,6 +37,9 @@ class Place:
     def __init__(self) -> None:
         self.aliases = Claims()
         self.namespaces = Claims()
+        self.new_buckets = Claims()
+        self.in_folders: defaultdict[str, list[Identity]] = defaultdict(list)
+        """The datasets that have a folder, by its bucket."""
         self.snowflake_databases = Claims()
         self.snowflake_integrations = Claims()
         self.glue_catalogs = Claims()

@@ -1,6 +1,6 @@
 """A dataset's grants, which give rights in IAM and in Lake Formation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,8 @@ from depot_core.errors import DepotError
 from depot_core.stored.properties import Access
 
 
-def grant(grantable: iam.IGrantable, target: Target, access: Access, tables: Sequence[str]) -> iam.Grant:
+def grant(grantable: iam.IGrantable, target: Target, access: Access, tables: Mapping[str, str | None]) -> iam.Grant:
+    """`tables` has each one's base_location."""
     principal: Any = getattr(grantable, "grant_principal", None)
     if not hasattr(principal, "add_managed_policy"):
         problem = f"the grantee {grantable!r} is not an IAM role, user or group, and has none"
@@ -29,8 +30,8 @@ def grant(grantable: iam.IGrantable, target: Target, access: Access, tables: Seq
 
     opening = target.bucket.rights.to_open()
     result = iam.Grant.add_to_principal(grantee=grantable, actions=opening["Action"], resource_arns=opening["Resource"])
-    targets = [replace(target, table=table) for table in tables]
-    if admin := target.environment.admin_arn:
+    targets = [replace(target, table=table, base_location=place) for table, place in tables.items()]
+    if admin := target.admin_arn:
         for each in targets:
             lake_formation_grants.add(grantee, each, access, admin)
     if default_policy := _default_policy(principal):

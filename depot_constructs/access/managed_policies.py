@@ -57,15 +57,17 @@ def statements(grants: Collection[tuple[Target, Access]], site: Site) -> list[St
     groups: dict[tuple[str, str | None, Access], list[Target]] = {}
     for target, access in sorted(grants, key=lambda grant: _key(grant[0])):
         inside = target.dataset.namespace if target.table else None
-        groups.setdefault((target.dataset.bucket, inside, access), []).append(target)
+        groups.setdefault((target.bucket.rights.name, inside, access), []).append(target)
     found = []
     for (_, inside, access), targets in groups.items():
         rights = targets[0].bucket.rights_in(site)
         if inside:
-            found += rights.to_use_tables(inside, [target.table for target in targets], access)
+            found += rights.to_use_tables(
+                targets[0].dataset, {each.table: each.base_location for each in targets}, access
+            )
         else:
-            found += rights.to_use([target.dataset.namespace for target in targets], access)
-    if any(target.environment.admin_arn for target, _ in grants):
+            found += rights.to_use([target.dataset for target in targets], access)
+    if any(target.admin_arn for target, _ in grants):
         found.append(vended_credentials())
     return found
 

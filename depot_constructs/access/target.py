@@ -22,3 +22,10 @@ class Target:
     guard: CfnResource | None = None
     """The rename guard of a MANAGED or ADOPTED dataset."""
     table: str = ALL_TABLES
+    base_location: str | None = None
+    """Of that table."""
+
+    @property
+    def admin_arn(self) -> str | None:
+        """The Lake Formation admin, if a grantee needs its grants."""
+        return self.environment.admin_arn if self.bucket.grants_in_lake_formation else None

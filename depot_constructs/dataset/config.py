@@ -25,16 +25,41 @@ class S3TablesConfig:
     """Left out, `SnowflakeConfig`'s defaults."""
 
 
-def checked(value: object, where: str) -> tuple[S3TablesConfig, SnowflakeConfig]:
-    given = validate.build(S3TablesConfig, {} if value is None else value, f"{where}, s3tables")
+@dataclass(frozen=True, kw_only=True)
+class GlueConfig:
+    """A dataset's Glue database, and its folder in an `S3Location`."""
+
+    namespace_management: NamespaceManagement = NamespaceManagement.MANAGED
+    """Whether Depot creates the database, takes over one that exists, or only uses it."""
+    namespace_name: str | None = None
+    """The database's name. Left out, it is `<environment>_<alias>`. EXTERNAL needs one."""
+    manage_tables: bool | None = None
+    """Lets an EXTERNAL dataset create and evolve its package's tables. Left out, they are only checked."""
+    snowflake: SnowflakeConfig | Mapping[str, Any] | None = None
+    """Left out, `SnowflakeConfig`'s defaults."""
+    folder: str | None = None
+    """The path under the location's prefix that holds all its tables. Left out, the database's name."""
+
+
+Config = S3TablesConfig | GlueConfig
+_CLASSES: dict[str, type[Config]] = {"s3tables": S3TablesConfig, "glue": GlueConfig}
+
+
+def checked(arguments: Mapping[str, object], which: str, where: str) -> tuple[Config, SnowflakeConfig]:
+    """`which` of the `arguments` goes with the dataset's location."""
+    for other in (name for name, value in arguments.items() if name != which and value is not None):
+        problem = f"{other} has the settings for another kind of location than this dataset's"
+        raise DepotError(where, problem, fix=f"pass them as {which}={_CLASSES[which].__name__}(...)")
+    cls, value = _CLASSES[which], arguments[which]
+    given: Config = validate.build(cls, {} if value is None else value, f"{where}, {which}")
     management = validate.member(NamespaceManagement, given.namespace_management, f"{where}, namespace_management")
     if given.manage_tables is not None:
         if management is not NamespaceManagement.EXTERNAL:
-            which = "a MANAGED" if management is NamespaceManagement.MANAGED else "an ADOPTED"
-            raise DepotError(where, f"{which} dataset always manages its tables", fix="remove manage_tables")
+            kind = "a MANAGED" if management is NamespaceManagement.MANAGED else "an ADOPTED"
+            raise DepotError(where, f"{kind} dataset always manages its tables", fix="remove manage_tables")
         validate.flag(given.manage_tables, f"{where}, manage_tables")
     if management is NamespaceManagement.EXTERNAL and given.namespace_name is None:
-        fix = 'set namespace_name: s3tables=S3TablesConfig(namespace_name="...")'
+        fix = f'set namespace_name: {which}={cls.__name__}(namespace_name="...")'
         raise DepotError(where, "an EXTERNAL dataset needs the name of its existing namespace", fix=fix)
     snowflake = snowflake_config.checked({} if given.snowflake is None else given.snowflake, where)
     return replace(given, namespace_management=management), snowflake

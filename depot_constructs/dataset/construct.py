@@ -24,10 +24,11 @@ from depot_constructs.access import grants
 from depot_constructs.access.tables import named
 from depot_constructs.access.target import Target
 from depot_constructs.dataset import guard, tables_resource, tagging
-from depot_constructs.dataset.config import S3TablesConfig, checked
+from depot_constructs.dataset.config import Config, GlueConfig, S3TablesConfig, checked
 from depot_constructs.environment.construct import Environment
 from depot_constructs.environment.state import EnvironmentState
 from depot_constructs.locations.location import Location
+from depot_constructs.locations.s3 import S3Location
 from depot_constructs.locations.s3tables import S3TablesLocation
 from depot_constructs.packages.contents import Contents
 from depot_constructs.packages.package import Package
@@ -35,6 +36,7 @@ from depot_constructs.snowflake import integration
 from depot_constructs.snowflake.integration import DatasetSnowflake
 from depot_core import metrics, names, tags, validate
 from depot_core.errors import DepotError
+from depot_core.ownership import folders
 from depot_core.stored.properties import (
     ALL_TABLES,
     QUERIES_METADATA,
@@ -53,7 +55,7 @@ if TYPE_CHECKING:
 
 @jsii.implements(ITaggableV2)
 class Dataset(Construct):
-    """An Iceberg namespace in S3 Tables: guarded against renames, tagged for cost, and reachable from Snowflake.
+    """An Iceberg namespace: guarded against renames, tagged for cost, and reachable from Snowflake.
 
     Args:
         environment: The environment that it belongs to.
@@ -61,6 +63,7 @@ class Dataset(Construct):
         location: Where it lives.
         package: The tables to create and evolve. Left out, engines make the tables.
         s3tables: The namespace, and Snowflake's settings. Left out, a MANAGED namespace named after the alias.
+        glue: The same, on an `S3Location`.
         removal_policy: Of a MANAGED namespace. Left out, RETAIN.
         auto_delete_tables: With DESTROY, drop every table and its data when the dataset is removed.
         hand_over: Lets another stack claim the dataset, and keeps its side in Snowflake when this stack removes it.
@@ -74,9 +77,10 @@ class Dataset(Construct):
         *,
         environment: Environment,
         name: str,
-        location: S3TablesLocation,
+        location: S3TablesLocation | S3Location,
         package: Package | Mapping[str, Any] | None = None,
         s3tables: S3TablesConfig | Mapping[str, Any] | None = None,
+        glue: GlueConfig | Mapping[str, Any] | None = None,
         removal_policy: RemovalPolicy | None = None,
         auto_delete_tables: bool = False,
         hand_over: bool = False,
@@ -87,18 +91,22 @@ class Dataset(Construct):
         site = self._site = Site.of(scope)
         state = self._environment = EnvironmentState.of(environment, site, path)
         functions = self._functions = state.functions(site)
-        config, given_snowflake = checked(s3tables, path)
+        home = Location.of(location, path)
+        bucket = self._bucket = home.bucket
+        config, given_snowflake = checked({"s3tables": s3tables, "glue": glue}, bucket.argument, path)
         managed = config.namespace_management is NamespaceManagement.MANAGED
         adopted = config.namespace_management is NamespaceManagement.ADOPTED
         policy = _removal_policy(removal_policy, auto_delete_tables, config.namespace_management, path)
         contents = self._contents(package, config)
         tables, retired, released = contents.tables, contents.retired, contents.released
         self._tables = tables
-        home = Location.of(location, path)
         hand_over = validate.flag(hand_over, f"{path}, hand_over")
         adopt = (given_snowflake.adopt if state.executor else None) or {}
         dataset = self._dataset = replace(self._identify(name, home, config), integration=adopt.get("integration_name"))
-        bucket = self._bucket = home.bucket
+        bucket.check(tables, released, dataset.namespace, path)
+        given_snowflake = replace(
+            given_snowflake, storage_access=bucket.storage_access(given_snowflake.storage_access, path)
+        )
 
         executor = state.executor
         settings = integration.settings_for(
@@ -128,8 +136,11 @@ class Dataset(Construct):
             if adopted or hand_over:
                 self._guard.add_resource_dependency(functions.before_upgrade_check())
             if managed:
-                self._guard.add_resource_dependency(functions.before_guard(bucket.rights))
+                self._guard.add_resource_dependency(functions.before_guard(bucket.rights.for_functions(dataset)))
                 self._storage = bucket.bind(self, path, dataset, policy, after=[self._guard, site.checks.gate])
+        manage = managed or adopted or bool(config.manage_tables)
+        fittings = bucket.fit(self, path, dataset, functions, manage=manage)
+        self._maintenance_role = fittings.maintenance_role
         self._resource = tables_resource.create(
             self,
             site=site,
@@ -139,11 +150,12 @@ class Dataset(Construct):
             declared=self._declared,
             tables=tables,
             retired=retired,
-            manage=managed or adopted or bool(config.manage_tables),
+            manage=manage,
+            fittings=fittings,
         )
-        self._tags = tagging.DatasetTags(site, path, self._declared.tags, bucket.table_type)
+        self._tags = tagging.DatasetTags(site, path, self._declared.tags, bucket.tagged_type)
         members = [self._resource]
-        rights = bucket.rights_in(site)
+        rights = bucket.rights_in(site).for_functions(dataset)
         self._resource.add_resource_dependency(functions.serve(rights, path))
         if queries and database:
             functions.serve_queries(rights)
@@ -163,7 +175,7 @@ class Dataset(Construct):
                 environment=state,
                 executor=executor,
                 dataset=dataset,
-                bucket=rights,
+                bucket=bucket,
                 settings=settings,
                 tables=tables,
                 gone=(*retired, *released),
@@ -176,6 +188,7 @@ class Dataset(Construct):
             self._snowflake = DatasetSnowflake(self, role, link, settings.database_name)
             members += [link] if isinstance(role, str) else [role, link]
         self._tags.own += [self, *members]
+        members[:0] = fittings.resources
         here = [resource for resource in bucket.ready if Site.of(resource) is site]
         site.lanes.add_dataset((self._resource, members[-1]), members=members, bucket=here)
         site.finishing.add(self._finish)
@@ -268,13 +281,15 @@ class Dataset(Construct):
         """Tables whose automatic refresh Snowflake reports as stalled or stopped, counted hourly."""
         return self._metric(metrics.STALLED_TABLES, "Maximum", Duration.hours(1), options)
 
-    def _identify(self, name: object, location: Location, config: S3TablesConfig) -> Identity:
+    def _identify(self, name: object, location: Location, config: Config) -> Identity:
         path, environment, place, bucket = self._path, self._environment.name, self._site.place, location.bucket
         self._site.require_same_place(location.site, path, f'location "{location.name}"')
         if (other := location.environment.name) != environment:
             problem = f'it is in environment "{environment}", but its location {location.path} is in "{other}"'
             raise DepotError(path, problem, fix="give both the same environment")
-        namespace = bucket.namespace_name(config.namespace_name, arguments.literal(name, f"{path}, name"), path)
+        namespace = bucket.namespace_name(
+            config.namespace_name, environment, arguments.literal(name, f"{path}, name"), path
+        )
         alias = validate.valid_name(name, f"{path}, name", names.label_problems)
         place.aliases.claim(
             (environment, names.alias_key(alias)),
@@ -288,11 +303,22 @@ class Dataset(Construct):
             f'namespace "{namespace}" of "{alias}" in {bucket.noun} "{bucket.name}"',
             fix="give the newer dataset another namespace_name",
         )
-        return Identity(
-            environment=environment, alias=alias, bucket=bucket.name, bucket_arn=bucket.arn, namespace=namespace
+        folder = bucket.folder(getattr(config, "folder", None), namespace, path)
+        dataset = Identity(
+            environment=environment,
+            alias=alias,
+            bucket=bucket.name,
+            bucket_arn=bucket.arn,
+            namespace=namespace,
+            folder=folder,
         )
+        if folder:
+            for refusal in folders.check_apart(dataset, place.in_folders[folder.bucket]):
+                raise refusal.error.reworded(where=path)
+            place.in_folders[folder.bucket].append(dataset)
+        return dataset
 
-    def _contents(self, package: object, config: S3TablesConfig) -> Contents:
+    def _contents(self, package: object, config: Config) -> Contents:
         if package is None or package == {}:
             validate.refuse_unused(self._path, "without a package", manage_tables=config.manage_tables)
             return Contents()
@@ -310,12 +336,21 @@ class Dataset(Construct):
             what = "namespace" if removal is Removal.DESTROY else self._bucket.noun
             problem = f"hand_over=True keeps the dataset for another stack, but its {what} is under DESTROY"
             raise DepotError(self._path, problem, fix=f"set the removal policy of the {what} to RETAIN")
+        if self._maintenance_role:  # Tables that stay go on being maintained with it.
+            policy = "Delete" if removal is Removal.DESTROY else "RetainExceptOnCreate"
+            self._maintenance_role.add_override("DeletionPolicy", policy)
+            self._maintenance_role.add_override("UpdateReplacePolicy", "Delete")
         return tables_resource.amend(
             self._resource, self._declared, removal=removal, tags=self._tags.finish(scope), path=self._path
         )
 
     def _grant(self, grantee: iam.IGrantable, access: Access, tables: Sequence[str] | None) -> iam.Grant:
-        reached = [ALL_TABLES] if tables is None else named(tables, self._tables, self.namespace_name, self._path)
+        reached: dict[str, str | None] = {ALL_TABLES: None}
+        if tables is not None:
+            placed = {spec.name: spec.base_location for spec in self._tables}
+            reached = {name: placed.get(name) for name in named(tables, self._tables, self.namespace_name, self._path)}
+            for name, base_location in reached.items():
+                self._bucket.check_single_grant(name, base_location, self._path)
         target = Target(
             path=self._path,
             site=self._site,

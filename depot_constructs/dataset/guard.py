@@ -19,7 +19,7 @@ def create(site: Site, path: str, *, token: str, dataset: Identity, adopted: boo
     id = ids.guards_logical_id(path.removeprefix(f"{site.path}/"))
     repair = site.repair.covers(dataset)
     properties = GuardProperties(
-        **vars(replace(dataset, integration=None)), adopted=adopted or None, hand_over=hand_over or None
+        **vars(replace(dataset, integration=None, folder=None)), adopted=adopted or None, hand_over=hand_over or None
     )
     guard = resources.custom_resource(site, id, type=GUARD_TYPE, token=token, properties=properties, repair=repair)
     site.checks.resources.append(guard)

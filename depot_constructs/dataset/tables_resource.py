@@ -13,7 +13,7 @@ from depot_constructs._cdk.site import Site
 from depot_constructs._cdk.stacks import weak_reference
 from depot_constructs.dataset import package_asset
 from depot_constructs.functions.function import Function
-from depot_constructs.locations.location import Bucket
+from depot_constructs.locations.location import Bucket, Fittings
 from depot_core import names
 from depot_core.errors import DepotError
 from depot_core.stored import codec, records
@@ -38,6 +38,7 @@ def create(
     tables: Sequence[TableSpec],
     retired: tuple[str, ...],
     manage: bool,
+    fittings: Fittings,
 ) -> CfnResource:
     dataset = declared.dataset
     schemas = tuple(table.to_json() for table in tables)
@@ -71,11 +72,12 @@ def create(
             previous_keys=tuple(weak_reference(arn, site) for arn in bucket.previous_key_arns) or None,
             package=address,
             retired=retired or None,
+            maintenance_role=fittings.maintenance_role.attr_arn if fittings.maintenance_role else None,
         ),
         **late,
     )
-    if rights:
-        resource.add_resource_dependency(rights)
+    for policy in filter(None, (rights, *fittings.policies)):
+        resource.add_resource_dependency(policy)
     return resource
 
 

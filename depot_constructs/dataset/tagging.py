@@ -18,8 +18,8 @@ _KEY_LIMIT = 128
 
 
 class DatasetTags:
-    def __init__(self, site: Site, path: str, cost: Mapping[str, str], table_type: str) -> None:
-        self._site, self._path, self._cost, self._table_type = site, path, cost, table_type
+    def __init__(self, site: Site, path: str, cost: Mapping[str, str], tagged_type: str) -> None:
+        self._site, self._path, self._cost, self._tagged_type = site, path, cost, tagged_type
         self._manager: TagManager | None = None
         self.own: list[IConstruct] = []
         """Depot's own constructs in the scope. Each takes no tags, or gets `initial` when it is made."""
@@ -31,7 +31,7 @@ class DatasetTags:
     @property
     def manager(self) -> TagManager:
         """Receives what `Tags.of` gives the dataset."""
-        self._manager = self._manager or TagManager(TagType.MAP, self._table_type)
+        self._manager = self._manager or TagManager(TagType.MAP, self._tagged_type)
         return self._manager
 
     def finish(self, scope: Iterable[IConstruct]) -> dict[str, str]:
@@ -50,6 +50,6 @@ class DatasetTags:
         } | dict(self._cost)
         if len(merged) > tags.LIMIT:
             problem = f"its tables would get {len(merged)} tags, and AWS allows {tags.LIMIT}"
-            fix = f'add some with exclude_resource_types=["{self._table_type}", "aws:cdk:stack"]'
+            fix = f'add some with exclude_resource_types=["{self._tagged_type}", "aws:cdk:stack"]'
             raise DepotError(self._path, problem, fix=fix)
         return dict(sorted(merged.items()))

@@ -57,7 +57,7 @@ class SnowflakeExecutor:
     warehouse: str | None = None
     """Left out, statements run without a warehouse. Queries need one."""
     catalog_api: CatalogApi = CatalogApi.AWS_GLUE
-    """The route from Snowflake to S3 Tables."""
+    """The route from Snowflake to S3 Tables. A dataset on an `S3Location` always goes through Glue."""
     iam_user_arn: str | None = None
     """The IAM user of the Snowflake account. Left out, Depot learns it from a throwaway integration."""
     endpoint: str | None = None

@@ -11,6 +11,7 @@ from depot_constructs._cdk.site import Site
 from depot_constructs.functions.function import Function, Hosting, describe_stacks, read_own_events
 from depot_core import names
 from depot_core.errors import DepotError
+from depot_core.locations.glue_rights import FunctionRights
 from depot_core.locations.statements import BucketRights, Statement, allow
 from depot_core.stored import claims, records
 from depot_core.stored.properties import BUCKET_TYPE, BucketProperties
@@ -113,7 +114,7 @@ class StackFunctions:
         alias = self._query.alias(names.refresh_alias(dataset_id))
         return self._site.arn("lambda", f"function:{self.query_name}:{alias}")
 
-    def serve_queries(self, bucket: BucketRights) -> None:
+    def serve_queries(self, bucket: FunctionRights) -> None:
         self._query.rights(_rights_key(bucket), bucket.to_list())
 
     def refresh_alias_arn(self, dataset_id: str) -> str:
@@ -121,18 +122,28 @@ class StackFunctions:
         alias = self._transaction.alias(names.refresh_alias(dataset_id))
         return self._site.arn("lambda", f"function:{self.transaction_name}:{alias}")
 
-    def serve(self, bucket: BucketRights, path: str) -> CfnResource:
+    def serve(self, bucket: FunctionRights, path: str) -> CfnResource:
         """Lets the functions reach a bucket. Returns the policy that a tables resource must depend on."""
         if bucket.name not in self._buckets:
-            if len(self._buckets) == BUCKET_LIMIT:
-                problem = f"the stack's datasets use over {BUCKET_LIMIT} buckets, which is more than one role can name"
-                raise DepotError(path, problem, fix="split the stack")
+            self._require_room(path)
             key = _rights_key(bucket)
             self._upkeep.rights(key, bucket.to_tag())
             if self._snowflake:
                 self._transaction.rights(key, bucket.to_list())
             self._buckets[bucket.name] = self.tables.rights(key, bucket.to_manage())
         return self._buckets[bucket.name]
+
+    def serve_files(self, location: str, statements: Sequence[Statement], path: str) -> CfnResource:
+        """As `serve`, for a catalog that reads and writes metadata files with its caller's rights."""
+        if location not in self._buckets:
+            self._require_room(path)
+            self._buckets[location] = self.tables.rights(f"Files{location}", statements)
+        return self._buckets[location]
+
+    def _require_room(self, path: str) -> None:
+        if len(self._buckets) == BUCKET_LIMIT:
+            problem = f"the stack's datasets use over {BUCKET_LIMIT} buckets, which is more than one role can name"
+            raise DepotError(path, problem, fix="split the stack")
 
     def guard_bucket(self, bucket: BucketRights) -> None:
         """For a bucket that this stack makes. `cdk deploy` shows the resource's id while a retry waits for the name."""
@@ -151,7 +162,7 @@ class StackFunctions:
         self._site.checks.resources.append(resource)
         self._stack_wide.bucket_guards[bucket.name] = resource
 
-    def before_guard(self, bucket: BucketRights) -> CfnResource:
+    def before_guard(self, bucket: FunctionRights) -> CfnResource:
         """What a dataset's guard must depend on, so that a rollback removes a bucket after its namespaces."""
         return self._stack_wide.bucket_guards.get(bucket.name) or self.guard.rights(
             _rights_key(bucket), bucket.to_undo()
@@ -161,7 +172,7 @@ class StackFunctions:
         """A guard that adopts or hands over reads the stack's records, to tell whether its deploy is an upgrade."""
         return self.guard.rights("Records", [self._read_every_environment])
 
-    def watch(self, bucket: BucketRights) -> None:
+    def watch(self, bucket: FunctionRights) -> None:
         self._watch.rights(_rights_key(bucket), bucket.to_list())
 
     @cached_property
@@ -244,5 +255,5 @@ class StackFunctions:
         return self._parameters(f"/{self._environment}/{path}")
 
 
-def _rights_key(bucket: BucketRights) -> str:
+def _rights_key(bucket: FunctionRights) -> str:
     return f"Bucket{names.digest(bucket.name)}"

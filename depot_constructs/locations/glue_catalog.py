@@ -6,8 +6,7 @@ from constructs import Construct
 from depot_constructs._cdk.site import Site
 from depot_constructs.account.lake_formation import claim_catalog
 from depot_core.access import lake_setup
-from depot_core.locations.s3tables import GLUE_CATALOG
-from depot_core.locations.statements import CatalogRights
+from depot_core.locations.statements import GLUE_CATALOG, CatalogRights
 
 
 class GlueCatalog(Construct):

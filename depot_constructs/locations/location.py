@@ -4,14 +4,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from aws_cdk import CfnResource, RemovalPolicy
+from aws_cdk import CfnDeletionPolicy, CfnResource, RemovalPolicy
+from aws_cdk import aws_iam as iam
 from constructs import Construct, IConstruct
 
+from depot_constructs import arguments
+from depot_constructs._cdk import resources
 from depot_constructs._cdk.site import Site
 from depot_constructs.environment.state import EnvironmentState
+from depot_constructs.functions.stack_functions import StackFunctions
 from depot_core.errors import DepotError
-from depot_core.locations.statements import BucketRights
-from depot_core.stored.properties import Identity, Removal
+from depot_core.locations.glue_rights import Rights
+from depot_core.stored.properties import Folder, Identity, Removal, StorageAccess
+from depot_core.tables.spec import TableSpec
+
+_REMOVAL = {
+    None: Removal.DESTROY,
+    CfnDeletionPolicy.DELETE: Removal.DESTROY,
+    CfnDeletionPolicy.RETAIN: Removal.RETAIN,
+    CfnDeletionPolicy.RETAIN_EXCEPT_ON_CREATE: Removal.RETAIN_ON_UPDATE_OR_DELETE,
+}
 
 
 class Storage(Protocol):
@@ -24,6 +36,17 @@ class Storage(Protocol):
         """Ask at the end of synthesis, because an Aspect may change the removal policy."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Fittings:
+    """What a dataset's tables need beside their namespace."""
+
+    resources: Sequence[CfnResource] = ()
+    """The dataset's own."""
+    policies: Sequence[CfnResource] = ()
+    """Those of Depot's functions, which datasets share."""
+    maintenance_role: iam.CfnRole | None = None
+
+
 class Bucket(Protocol):
     """Holds namespaces. Several locations may share one."""
 
@@ -32,8 +55,12 @@ class Bucket(Protocol):
         """What a message calls it."""
 
     @property
-    def table_type(self) -> str:
-        """The resource type by which `Tags.of` includes or excludes its tables."""
+    def argument(self) -> str:
+        """The argument of `Dataset` that has the settings for this kind."""
+
+    @property
+    def tagged_type(self) -> str:
+        """The resource type by which `Tags.of` includes or excludes what carries a dataset's tags."""
 
     @property
     def name(self) -> str: ...
@@ -42,9 +69,9 @@ class Bucket(Protocol):
     def arn(self) -> str: ...
 
     @property
-    def rights(self) -> BucketRights: ...
+    def rights(self) -> Rights: ...
 
-    def rights_in(self, site: Site) -> BucketRights:
+    def rights_in(self, site: Site) -> Rights:
         """As `rights`, for a stack that must not import the keys."""
 
     @property
@@ -52,6 +79,10 @@ class Bucket(Protocol):
 
     @property
     def previous_key_arns(self) -> tuple[str, ...]: ...
+
+    @property
+    def grants_in_lake_formation(self) -> bool:
+        """Whether a grantee needs Lake Formation's permissions too, in an environment that has an admin."""
 
     @property
     def ready(self) -> Sequence[CfnResource]:
@@ -64,13 +95,47 @@ class Bucket(Protocol):
     def is_retained(self) -> bool:
         """Ask at the end of synthesis. It is true of a bucket made elsewhere."""
 
-    def namespace_name(self, given: object, alias: str, path: str) -> str:
+    def namespace_name(self, given: object, environment: str, alias: str, path: str) -> str:
         """The given name once it is checked, or else the one that is derived from the alias."""
+
+    def folder(self, given: object, namespace: str, path: str) -> Folder | None:
+        """Where the dataset's files go, if the catalog leaves that to Depot."""
+
+    def storage_access(self, given: StorageAccess | None, path: str) -> StorageAccess | None:
+        """As `SnowflakeSettings` stores it."""
+
+    def check(self, tables: Sequence[TableSpec], released: Sequence[str], namespace: str, path: str) -> None:
+        """Refuses what a package asks and this kind cannot do."""
+
+    def check_single_grant(self, table: str, base_location: str | None, path: str) -> None:
+        """Refuses a grant on one table that could not be confined to it."""
 
     def bind(
         self, scope: Construct, path: str, dataset: Identity, removal: RemovalPolicy, after: Sequence[CfnResource]
     ) -> Storage:
         """Creates the dataset's namespace, which waits for the bucket and for `after`."""
+
+    def fit(
+        self, scope: Construct, path: str, dataset: Identity, functions: StackFunctions, *, manage: bool
+    ) -> Fittings:
+        """`manage` is false for a dataset that only checks its tables."""
+
+    def vend(self, scope: Construct, dataset: Identity, admin_arn: str, *, make: bool, keep: bool) -> list[CfnResource]:
+        """What Lake Formation needs in order to vend credentials for the dataset, beyond the account's set-up.
+
+        `make` is false if that has been done for an adopted integration, and `keep` is true under hand_over.
+        """
+
+
+def removal_of(namespace: CfnResource, path: str) -> Removal:
+    if removal := _REMOVAL.get(resources.deletion_policy(namespace)):
+        return removal
+    raise arguments.snapshot_refused(path)
+
+
+def unseen_override(what: str, path: str) -> DepotError:
+    problem = f"a raw override of the namespace's {what} would be hidden from the guard and the dataset's record"
+    return DepotError(path, problem, fix="use the Dataset's own arguments, or RemovalPolicies.of(...)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +154,9 @@ class Location:
     @staticmethod
     def of(construct: object, path: str) -> "Location":
         if not isinstance(construct, Construct) or construct not in _LOCATIONS:
-            raise DepotError(path, f"location is {construct!r}", fix="pass a depot.S3TablesLocation")
+            raise DepotError(
+                path, f"location is {construct!r}", fix="pass a depot.S3TablesLocation or a depot.S3Location"
+            )
         return _LOCATIONS[construct]
 
 

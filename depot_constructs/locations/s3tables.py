@@ -17,6 +17,7 @@ from depot_constructs._cdk.site import Place, Site
 from depot_constructs.environment.construct import Environment
 from depot_constructs.environment.state import EnvironmentState
 from depot_constructs.locations import table_bucket
+from depot_constructs.locations.keys import previous_keys
 from depot_constructs.locations.location import Location
 from depot_constructs.locations.table_bucket import BucketSettings, S3TablesBucket
 from depot_core import names, validate
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 _PART = rf"(?:{tokens.STRING.pattern}|[^:]*)"
 _ARN = re.compile(rf"arn:{_PART}:s3tables:(?P<region>{_PART}):(?P<account>{_PART}):bucket/(?P<name>.*)")
 _DAYS_LIMIT = 2**31 - 1
-_KEYS_LIMIT = 10
 
 
 class StorageClass(StrEnum):
@@ -81,7 +81,7 @@ class S3TablesLocation(Construct):
         site = self._site = Site.of(self)
         state = self._environment = EnvironmentState.of(environment, site, path)
         self._name = arguments.literal_name(name, f"{path}, name", names.label_problems)
-        previous = _previous_keys(previous_encryption_keys, encryption_key, path)
+        previous = previous_keys(previous_encryption_keys, encryption_key, path)
         if table_bucket_arn is not None:
             validate.refuse_unused(
                 path,
@@ -196,23 +196,6 @@ class S3TablesLocation(Construct):
 def _buckets(place: Place) -> dict[str, S3TablesBucket]:
     """By name."""
     return {}
-
-
-def _previous_keys(given: Sequence[kms.IKey], current: kms.IKey | None, path: str) -> tuple[kms.IKey, ...]:
-    """Checks the current key too. Naming that among the previous ones does no harm."""
-    validate.sequence(given, f"{path}, previous_encryption_keys", _KEYS_LIMIT)
-    named = [
-        *([("encryption_key", current)] * (current is not None)),
-        *(("a previous encryption key", key) for key in given),
-    ]
-    for what, key in named:
-        if not hasattr(key, "key_arn"):
-            raise DepotError(path, f"{what} is {key!r}", fix="pass a kms.Key or an imported key")
-        if hasattr(key, "alias_name"):
-            problem = f"{what} is an alias, on which IAM cannot grant anything"
-            raise DepotError(path, problem, fix="pass the key itself, for example with kms.Key.from_key_arn")
-    by_arn = {key.key_arn: key for key in given}
-    return tuple(key for arn, key in by_arn.items() if not current or arn != current.key_arn)
 
 
 def _days(value: object, what: str, path: str) -> int | None:

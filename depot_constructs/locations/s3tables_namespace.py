@@ -2,21 +2,13 @@
 
 from typing import Any
 
-from aws_cdk import CfnDeletionPolicy, CfnResource, RemovalPolicy
+from aws_cdk import CfnResource, RemovalPolicy
 from aws_cdk import aws_s3tables as s3tables
 from constructs import Construct
 
-from depot_constructs import arguments
-from depot_constructs._cdk import resources
-from depot_core.errors import DepotError
+from depot_constructs.locations.location import removal_of, unseen_override
 from depot_core.stored.properties import Identity, Removal
 
-_REMOVAL = {
-    None: Removal.DESTROY,
-    CfnDeletionPolicy.DELETE: Removal.DESTROY,
-    CfnDeletionPolicy.RETAIN: Removal.RETAIN,
-    CfnDeletionPolicy.RETAIN_EXCEPT_ON_CREATE: Removal.RETAIN_ON_UPDATE_OR_DELETE,
-}
 _UNSEEN_OVERRIDES = (
     "DeletionPolicy",
     "UpdateReplacePolicy",
@@ -39,19 +31,13 @@ class Namespace(s3tables.CfnNamespace):
 
     def add_override(self, path: str, value: Any) -> None:
         if path in _UNSEEN_OVERRIDES:
-            raise self._unseen(path)
+            raise unseen_override(path, self._path)
         super().add_override(path, value)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("namespace", "table_bucket_arn"):
-            raise self._unseen(name)
+            raise unseen_override(name, self._path)
         super().__setattr__(name, value)
 
     def effective_removal(self) -> Removal:
-        if removal := _REMOVAL.get(resources.deletion_policy(self)):
-            return removal
-        raise arguments.snapshot_refused(self._path)
-
-    def _unseen(self, what: str) -> DepotError:
-        problem = f"a raw override of the namespace's {what} would be hidden from the guard and the dataset's record"
-        return DepotError(self._path, problem, fix="use the Dataset's own arguments, or RemovalPolicies.of(...)")
+        return removal_of(self, self._path)

@@ -17,12 +17,15 @@ from depot_constructs._cdk import resources
 from depot_constructs._cdk.site import Site
 from depot_constructs._cdk.stacks import weak_reference
 from depot_constructs.environment.state import EnvironmentState
+from depot_constructs.functions.stack_functions import StackFunctions
+from depot_constructs.locations.location import Fittings
 from depot_constructs.locations.s3tables_namespace import Namespace
 from depot_core import names
 from depot_core.errors import DepotError, shorten
 from depot_core.locations.s3tables import TableBucket
 from depot_core.locations.statements import BucketRights
-from depot_core.stored.properties import Identity
+from depot_core.stored.properties import Identity, StorageAccess
+from depot_core.tables.spec import TableSpec
 
 if TYPE_CHECKING:
     from aws_cdk import aws_kms as kms
@@ -67,7 +70,9 @@ class S3TablesBucket:
     ready: tuple[CfnResource, ...] = ()
 
     noun = TableBucket.noun
-    table_type = "AWS::S3Tables::Table"
+    argument = TableBucket.service
+    tagged_type = "AWS::S3Tables::Table"
+    grants_in_lake_formation = True
 
     @cached_property
     def rights(self) -> BucketRights:
@@ -92,7 +97,7 @@ class S3TablesBucket:
     def is_retained(self) -> bool:
         return all(resources.deletion_policy(each) not in (None, CfnDeletionPolicy.DELETE) for each in self.ready)
 
-    def namespace_name(self, given: object, alias: str, path: str) -> str:
+    def namespace_name(self, given: object, environment: str, alias: str, path: str) -> str:
         if given is not None:
             return arguments.literal_name(given, f"{path}, namespace_name", names.namespace_problems)
         name = names.derive_namespace(alias)
@@ -101,6 +106,32 @@ class S3TablesBucket:
             fix = 'set namespace_name: s3tables=S3TablesConfig(namespace_name="...")'
             raise DepotError(path, f'{problem}"{shorten(name)}" {"; ".join(problems)}', fix=fix)
         return name
+
+    def folder(self, given: object, namespace: str, path: str) -> None:
+        return None
+
+    def storage_access(self, given: StorageAccess | None, path: str) -> None:
+        if given is StorageAccess.EXTERNAL_VOLUME:
+            problem = "S3 Tables keeps its files where no external volume can reach them"
+            raise DepotError(path, problem, fix="leave storage_access out, or use an S3Location")
+
+    def check(self, tables: Sequence[TableSpec], released: Sequence[str], namespace: str, path: str) -> None:
+        for spec in tables:
+            if spec.base_location:
+                problem = f'the table "{spec.name}" has a base_location, but S3 Tables places the files itself'
+                raise DepotError(path, problem, fix="leave base_location out, or use an S3Location")
+
+    def check_single_grant(self, table: str, base_location: str | None, path: str) -> None:
+        """Its rights go by the table's name, so any will do."""
+
+    def fit(
+        self, scope: Construct, path: str, dataset: Identity, functions: StackFunctions, *, manage: bool
+    ) -> Fittings:
+        return Fittings()
+
+    def vend(self, scope: Construct, dataset: Identity, admin_arn: str, *, make: bool, keep: bool) -> list[CfnResource]:
+        """`LakeFormationSetup` registers every table bucket."""
+        return []
 
     def bind(
         self, scope: Construct, path: str, dataset: Identity, removal: RemovalPolicy, after: Sequence[CfnResource]

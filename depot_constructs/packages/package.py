@@ -46,13 +46,13 @@ class Table:
     metadata_cache_seconds: int | None = None
     """How stale Snowflake's reads may be, from -1 (no refresh on reads) to 86400. Left out, the dataset's applies."""
     expire_snapshots: bool | None = None
-    """Whether S3 Tables expires old snapshots. Left out, it does."""
+    """Whether AWS expires old snapshots. Left out, it does."""
     max_snapshot_age_hours: int | None = None
-    """How far back time travel reaches. Left out, S3 Tables keeps snapshots for 120 hours."""
+    """How far back time travel reaches. Left out, snapshots are kept for 120 hours."""
     min_snapshots_to_keep: int | None = None
     """How many snapshots stay whatever their age. Left out, one does."""
     compact: bool | None = None
-    """Whether S3 Tables merges small files. Left out, it does."""
+    """Whether AWS merges small files. Left out, it does."""
     target_file_size_mb: int | None = None
     """The file size that compaction aims at, from 64 to 512. Left out, it is 512."""
     compaction_strategy: Literal["auto", "binpack", "sort", "z-order"] | None = None
@@ -65,6 +65,8 @@ class Table:
     """From old name to new: `{"status": "state", "address.zip": "postcode"}`. The values stay."""
     dropped_columns: Sequence[str] | None = None
     """Columns and struct fields to drop, with their values. A column that is only left out stays."""
+    base_location: str | None = None
+    """On an `S3Location`, its folder inside the dataset's, for good. Left out, its name with a unique ending."""
 
     def __post_init__(self) -> None:
         _ = self._spec

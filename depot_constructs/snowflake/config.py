@@ -10,6 +10,7 @@ from depot_constructs.environment.executor import snowflake_name
 from depot_constructs.snowflake import narrowing
 from depot_core import names, validate
 from depot_core.errors import DepotError
+from depot_core.stored.properties import StorageAccess
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +35,8 @@ class SnowflakeConfig:
     """Snowflake roles that may also change rows. Needs `writable`."""
     adopt: Mapping[str, str] | None = None
     """The `integration_name` and `role_arn` of a catalog integration that exists, made by hand or handed over. Depot
-    takes it over with the linked database `database_name`, never drops either, and does not edit the role."""
+    takes it over with the linked database `database_name`, never drops either, and does not edit the role. An external
+    volume that is not named like the integration goes in `volume_name`."""
     limited_readers: Mapping[str, Sequence[str]] | None = None
     """Snowflake roles that may read only the queries and tables that are listed: `{"INTERN": ["countries"]}`."""
     masking_policies: Mapping[str, str | None] | None = None
@@ -42,6 +44,8 @@ class SnowflakeConfig:
     grants a table only once its masks are in place. They bind Snowflake's readers, and no other engine."""
     metadata_cache_level: Literal["database", "schema"] = "database"
     """Where `metadata_cache_seconds` is set."""
+    storage_access: StorageAccess | None = None
+    """How Snowflake reads the files. Left out, an external volume on an `S3Location`, and else vended credentials."""
 
 
 def checked(value: object, where: str) -> SnowflakeConfig:
@@ -80,7 +84,7 @@ def checked(value: object, where: str) -> SnowflakeConfig:
             limited_readers=limited or None,
             masking_policies=masks or None,
         )
-    database = given.database_name
+    database, access = given.database_name, given.storage_access
     if database is not None:
         database = names.snowflake_name(arguments.literal(database, f"{where}, database_name"))
         validate.valid_name(database, f"{where}, database_name", names.database_problems)
@@ -91,6 +95,7 @@ def checked(value: object, where: str) -> SnowflakeConfig:
         reader_roles=readers,
         writer_roles=writers,
         adopt=adopt,
+        storage_access=None if access is None else validate.member(StorageAccess, access, f"{where}, storage_access"),
         limited_readers=limited,
         masking_policies=masks,
         metadata_cache_level="schema" if on_schema else "database",
@@ -99,15 +104,13 @@ def checked(value: object, where: str) -> SnowflakeConfig:
 
 def _adopt(value: object, where: str) -> dict[str, str]:
     keys = ("integration_name", "role_arn")
-    given = validate.settings(value, where, keys, required=keys)
+    given = validate.settings(value, where, (*keys, "volume_name"), required=keys)
     arn = validate.text(given["role_arn"], f"{where}, role_arn")
     if not (arguments.is_token(arn) or re.fullmatch(r"arn:aws[a-z-]*:iam::\d{12}:role/[!-~]+", arn)):
         fix = "pass the SIGV4_IAM_ROLE that DESC CATALOG INTEGRATION shows"
         raise DepotError(where, f"role_arn {validate.show(arn)} is not the ARN of an IAM role", fix=fix)
-    return {
-        "integration_name": snowflake_name(given["integration_name"], f"{where}, integration_name"),
-        "role_arn": arn,
-    }
+    named = {key: snowflake_name(name, f"{where}, {key}") for key, name in given.items() if key != "role_arn"}
+    return {**named, "role_arn": arn}
 
 
 def _roles(value: object, where: str) -> tuple[str, ...]:

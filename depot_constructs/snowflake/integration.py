@@ -12,14 +12,23 @@ from depot_constructs._cdk import nag, resources, tokens
 from depot_constructs._cdk.site import Site
 from depot_constructs.environment.executor import SnowflakeExecutor
 from depot_constructs.environment.state import EnvironmentState
+from depot_constructs.locations.location import Bucket
 from depot_constructs.packages.contents import Contents
 from depot_constructs.snowflake import narrowing
 from depot_constructs.snowflake.config import SnowflakeConfig
 from depot_constructs.snowflake.preflight import Preflight
-from depot_core import names
+from depot_core import names, validate
 from depot_core.errors import DepotError, shorten
-from depot_core.locations.statements import BucketRights, document, trust
-from depot_core.stored.properties import INTEGRATION_TYPE, Access, Identity, IntegrationProperties, SnowflakeSettings
+from depot_core.locations.statements import document, trust
+from depot_core.stored.properties import (
+    INTEGRATION_TYPE,
+    Access,
+    CatalogApi,
+    Identity,
+    IntegrationProperties,
+    SnowflakeSettings,
+    StorageAccess,
+)
 from depot_core.tables.spec import TableSpec
 from depot_core.tables.types import walk
 
@@ -68,6 +77,9 @@ def settings_for(
     masks = narrowing.masks(
         {key: each or "" for key, each in (given.masking_policies or {}).items()}, contents, namespace, path
     )
+    volume_name = (given.adopt or {}).get("volume_name")
+    if given.storage_access is not StorageAccess.EXTERNAL_VOLUME:
+        validate.refuse_unused(path, "with vended credentials", volume_name=volume_name)
     if executor is None:
         return None
     if dataset.integration:
@@ -102,7 +114,7 @@ def settings_for(
             "Snowflake's snapshot expires, its automatic refresh may stop. Raise max_snapshot_age_hours.",
         )
     return SnowflakeSettings(
-        catalog_api=executor.catalog_api,
+        catalog_api=CatalogApi.AWS_GLUE if given.storage_access else executor.catalog_api,
         refresh_interval_seconds=interval,
         database_name=database,
         writable=given.writable,
@@ -115,6 +127,8 @@ def settings_for(
         limited_readers=limited or None,
         query_readers=query_readers or None,
         masking_policies=masks or None,
+        storage_access=given.storage_access,
+        volume_name=volume_name,
     )
 
 
@@ -140,7 +154,7 @@ def integrate(
     environment: EnvironmentState,
     executor: SnowflakeExecutor,
     dataset: Identity,
-    bucket: BucketRights,
+    bucket: Bucket,
     settings: SnowflakeSettings,
     tables: Sequence[TableSpec],
     gone: Sequence[str],
@@ -152,10 +166,10 @@ def integrate(
 ) -> tuple[iam.CfnRole | str, CfnResource]:
     """Returns the role, or the ARN of an adopted one, and the integration."""
     preflight = Preflight.of(site, environment)
-    preflight.add(dataset, settings, adopted_role, has_queries=bool(queries))
-    functions = environment.functions(site)
+    admin_arn = preflight.add(dataset, settings, adopted_role, has_queries=bool(queries))
+    functions, rights = environment.functions(site), bucket.rights_in(site)
     if settings.refresh_on_commit:
-        functions.watch(bucket)
+        functions.watch(rights.for_functions(dataset))
 
     access = Access.WRITE if settings.writable else Access.READ_ALL if executor.grant_all_for_reading else Access.READ
     external_id = f"depot-{dataset.dataset_id}-{site.uuid}"  # The stack's UUID lasts as long as the role does.
@@ -163,21 +177,19 @@ def integrate(
     if adopted_role:
         role, external_id = adopted_role, ""
     else:
-        statements = bucket.to_use_by(executor.catalog_api, dataset.namespace, access)
-        trusted = trust({"AWS": preflight.iam_user_arn}, {"StringEquals": {"sts:ExternalId": external_id}})
+        statements = rights.to_use_by(settings, dataset, access)
+        users = [preflight.iam_user_arn, *([preflight.volume_user_arn] if settings.has_volume else [])]
+        trusted = [trust({"AWS": user}, {"StringEquals": {"sts:ExternalId": external_id}}) for user in users]
         role = resources.DisposableRole(
             scope,
             "SnowflakeRole",
             tags=tags,
-            assume_role_policy_document=document([trusted]),
+            assume_role_policy_document=document(trusted),
             policies=[{"policyName": "Namespace", "policyDocument": tokens.compact(document(statements))}],
         )
         role.override_logical_id(f"DepotSnowflakeRole{dataset.dataset_id}")
         nag.acknowledge_wildcards(role, site, statements)
-        if hand_over:
-            role.add_override("DeletionPolicy", "RetainExceptOnCreate")  # No Aspect outranks an override.
-        else:
-            site.disposable.append(role)
+        resources.dispose(site, role, keep=hand_over)
 
     integration = resources.custom_resource(
         site,
@@ -193,7 +205,7 @@ def integrate(
             role_arn=role if isinstance(role, str) else role.attr_arn,
             external_id=external_id,
             tables=tuple(sorted(table.name for table in tables)),
-            lake_formation_admin=preflight.admin_arn,
+            lake_formation_admin=admin_arn,
             access=access,
             schemas=schemas(tables) if tables and settings.database_name else None,
             gone=tuple(gone) if gone and settings.database_name else None,
@@ -202,6 +214,8 @@ def integrate(
         ),
     )
     integration.add_resource_dependency(after)
+    for resource in bucket.vend(scope, dataset, admin_arn, make=not adopted_role, keep=hand_over) if admin_arn else ():
+        integration.add_resource_dependency(resource)
     if settings.database_name:
         _name_rivals(_askers(site, settings.database_name), dataset, integration)
     return role, integration

@@ -8,7 +8,7 @@ from typing import Any
 
 from depot_core import locations, repair
 from depot_core.snowflake import settings
-from depot_core.snowflake.model import Integration
+from depot_core.snowflake.model import Integration, Volume
 from depot_core.steps import UNKNOWN, Description, Step
 from depot_core.stored.properties import Identity
 
@@ -80,18 +80,23 @@ def plan_rights(
         yield RestoreRights(link, name, f'{problem} in "{dataset.namespace}"')
 
 
-def plan_trust(name: str, have: Policy, integration: Integration) -> Iterator[Step]:
-    """The role must trust Snowflake's user with the integration's external id, and nobody else."""
-    user, external_id = integration.iam_user_arn, integration.settings.get(settings.EXTERNAL_ID.name)
+def plan_trust(name: str, have: Policy, integration: Integration, volume: Volume | None = None) -> Iterator[Step]:
+    """The role must trust Snowflake's users with the integration's external id, and nobody else."""
+    users = list(dict.fromkeys(each.iam_user_arn for each in (integration, volume) if each))
+    external_id = integration.settings.get(settings.EXTERNAL_ID.name)
     trusts = [statement for statement in have if statement.get("Effect") == "Allow"]
-    fitting = [statement for statement in trusts if _trusts_only(statement, user, external_id)]
-    if not fitting or len(fitting) < len(trusts):
+    fits = [[_trusts_only(statement, user, external_id) for statement in trusts] for user in users]
+    lacking = [user for user, found in zip(users, fits, strict=True) if not any(found)]
+    if lacking or not all(map(any, zip(*fits, strict=True))):
         condition = {"StringEquals": {"sts:ExternalId": external_id}}
-        trust = {"Effect": "Allow", "Principal": {"AWS": user}, "Action": "sts:AssumeRole", "Condition": condition}
-        by_hand = f"set its trust policy to {json.dumps({'Version': '2012-10-17', 'Statement': [trust]})}"
-        what = "trusts more than" if fitting else "does not trust exactly"
-        problem = f"the role {name} {what} Snowflake's user {user} with the integration's external id"
-        yield RestoreRights("role", name, problem, by_hand if user and external_id else "")
+        wanted = [
+            {"Effect": "Allow", "Principal": {"AWS": user}, "Action": "sts:AssumeRole", "Condition": condition}
+            for user in users
+        ]
+        by_hand = f"set its trust policy to {json.dumps({'Version': '2012-10-17', 'Statement': wanted})}"
+        what = "does not trust exactly" if lacking else "trusts more than"
+        problem = f"the role {name} {what} Snowflake's user {(lacking or users)[0]} with the integration's external id"
+        yield RestoreRights("role", name, problem, by_hand if all(users) and external_id else "")
 
 
 def listed(value: Any) -> list[Any]:

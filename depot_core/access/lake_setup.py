@@ -6,7 +6,7 @@ from typing import Any
 
 from depot_core import repair
 from depot_core.errors import Code, DepotError
-from depot_core.locations.s3tables import GLUE_CATALOG
+from depot_core.locations.statements import GLUE_CATALOG
 from depot_core.steps import Description, Refusal, Step
 from depot_core.stored.properties import LakeFormationProperties, PreflightCheck
 
@@ -20,6 +20,8 @@ class Account:
     settings: Mapping[str, Any]
     registration: Mapping[str, Any] | None
     catalog: Mapping[str, Any] | None
+    federated: bool = True
+    """False if it is read for a location that needs neither that catalog nor the registration of table buckets."""
 
     @property
     def admins(self) -> list[str]:
@@ -36,9 +38,9 @@ def problems(account: Account, admin_arn: str | None, skip: Collection[Preflight
     found = []
     if admin_arn is not None and admin_arn not in account.admins:
         found.append(f"{admin_arn} is not a data lake admin")
-    if account.catalog is None:
+    if account.catalog is None and account.federated:
         found.append(f"the Glue catalog {GLUE_CATALOG} does not exist")
-    if PreflightCheck.LAKE_FORMATION_MODE not in skip:
+    if PreflightCheck.LAKE_FORMATION_MODE not in skip and account.federated:
         if account.in_iam_mode:
             found.append("the account uses S3 Tables in IAM mode, which vends no credentials")
         elif account.registration is None:
@@ -53,8 +55,9 @@ def problems(account: Account, admin_arn: str | None, skip: Collection[Preflight
     return found
 
 
-def not_set_up(found: Collection[str], *, in_iam_mode: bool) -> DepotError:
-    direct = "set catalog_api=CatalogApi.AWS_S3TABLES, which needs no Lake Formation"
+def not_set_up(found: Collection[str], *, in_iam_mode: bool, federated: bool) -> DepotError:
+    setting = "catalog_api=CatalogApi.AWS_S3TABLES" if federated else "storage_access=StorageAccess.EXTERNAL_VOLUME"
+    direct = f"set {setting}, which needs no Lake Formation"
     setup = "deploy depot.LakeFormationSetup in this account and region"
     fix = f"{direct}; or {setup}, and migrate from IAM mode" if in_iam_mode else f"{setup}, or {direct}"
     problem = f"it is not set up for the Glue route: {'; '.join(found)}"

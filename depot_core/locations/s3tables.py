@@ -1,24 +1,13 @@
 """A table bucket of S3 Tables: its addresses, and the two routes by which Snowflake reaches it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from depot_core.stored.properties import ALL_TABLES, Access, CatalogApi, Reach
-from depot_core.stored.records import StackId
-
-GLUE_CATALOG = "s3tablescatalog"
-"""The Glue catalog that shows every table bucket of an account and region."""
-
-
-@dataclass(frozen=True)
-class Route:
-    """What a catalog integration must be told."""
-
-    uri: str
-    catalog_name: str
-    region: str
+from depot_core.locations.route import Route
+from depot_core.locations.statements import GLUE_CATALOG, Arn, BucketRights
+from depot_core.stored.properties import ALL_TABLES, Access, CatalogApi, Reach, SnowflakeSettings
 
 
 @dataclass(frozen=True)
@@ -28,11 +17,16 @@ class TableBucket:
     noun = "table bucket"
     tag = "S3Tables"
     """The value of the cost tag `depot:location:type`."""
-
-    @classmethod
-    def beside(cls, stack: StackId, name: str) -> "TableBucket":
-        """The bucket of that name in the stack's account and region."""
-        return cls.at(stack.partition, stack.region, stack.account, name)
+    service = "s3tables"
+    """The AWS service that has the tables. It is also the name of the `Dataset`'s argument for this kind."""
+    maintains_tables = True
+    """Whether a new table is maintained without being asked for."""
+    tags_tables = True
+    """Whether the tags go on each table, and not on the namespace."""
+    guards_namespaces = True
+    """Whether it refuses to delete a namespace that has tables, so that CloudFormation may be left to try."""
+    is_federated = True
+    """Whether Glue and Lake Formation see it through the catalog GLUE_CATALOG."""
 
     @classmethod
     def at(cls, partition: str, region: str, account: str, name: str) -> "TableBucket":
@@ -46,16 +40,26 @@ class TableBucket:
     def glue_catalog_id(self) -> str:
         return f"{self.arn.split(':')[4]}:{GLUE_CATALOG}/{self.name}"
 
-    def route(self, api: CatalogApi) -> Route:
-        _, partition, _, region = self.arn.split(":")[:4]
-        domain = "amazonaws.com.cn" if partition == "aws-cn" else "amazonaws.com"
-        if api is CatalogApi.AWS_GLUE:
-            return Route(f"https://glue.{region}.{domain}/iceberg", self.glue_catalog_id, region)
-        return Route(f"https://s3tables.{region}.{domain}/iceberg", self.arn, region)
+    @property
+    def warehouse(self) -> str:
+        """What the Iceberg endpoint of `service` calls it."""
+        return self.arn
 
-    def reading_actions(self, api: CatalogApi) -> tuple[str, ...]:
-        """The least that Snowflake's role needs on a route."""
+    @property
+    def athena_catalog(self) -> str:
+        return f"{GLUE_CATALOG}/{self.name}"
+
+    def route(self, api: CatalogApi) -> Route:
         if api is CatalogApi.AWS_GLUE:
+            return Route.to("glue", self.glue_catalog_id, self.arn)
+        return Route.to(self.service, self.warehouse, self.arn)
+
+    def rights(self, key_arns: Sequence[str], arn: Arn) -> BucketRights:
+        return BucketRights(name=self.name, bucket_arn=self.arn, key_arns=key_arns, arn=arn)
+
+    def reading_actions(self, wishes: SnowflakeSettings) -> tuple[str, ...]:
+        """The least that Snowflake's role needs."""
+        if wishes.catalog_api is CatalogApi.AWS_GLUE:
             return ("glue:GetTable", "glue:GetTables", "lakeformation:GetDataAccess")
         return ("s3tables:ListTables", "s3tables:GetTableMetadataLocation", "s3tables:GetTableData")
 
@@ -90,8 +94,13 @@ class TableBucket:
         service, resource = ([*resource_arn.split(":", 5), *[""] * 5][index] for index in (2, 5))
         parts = resource.split("/")
         if service == "glue":
-            return parts[2:4] not in ([], [self.name], [self.name, namespace])
-        return service == "s3tables" and parts[1] != self.name
+            path = [GLUE_CATALOG, self.name, namespace]
+            return parts[1:4] != path[: len(parts[1:4])]
+        return service == "s3" or (service == "s3tables" and parts[1] != self.name)
+
+    @property
+    def adoption_advice(self) -> str:
+        return f'If this stack did not make the table bucket, also give the location table_bucket_arn="{self.arn}"'
 
     def create_namespace_command(self, namespace: str) -> str:
         return f"aws s3tables create-namespace --table-bucket-arn {self.arn} --namespace {namespace}"

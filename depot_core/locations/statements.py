@@ -1,11 +1,13 @@
 """IAM statements as plain JSON, and those that S3 Tables needs. Any ARN in them may hold a placeholder of CDK's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from depot_core.locations.s3tables import GLUE_CATALOG
-from depot_core.stored.properties import Access, CatalogApi
+from depot_core.stored.properties import Access, CatalogApi, Identity, SnowflakeSettings
+
+GLUE_CATALOG = "s3tablescatalog"
+"""The Glue catalog that shows every table bucket of an account and region."""
 
 Statement = dict[str, Any]
 Arn = Callable[[str, str], str]
@@ -15,7 +17,12 @@ WILDCARD_REASONS = {
     r"^s3tables:GetTable\*$": "These actions only read, and the bucket is named.",
     r":s3tables:.*/table/\*$": "A table's ARN ends in an id that is not known ahead; the bucket is named.",
     r":glue:.*:table/[^*]+/\*$": "Every table of the one namespace that is named.",
-    r":(s3tables|glue|kms|iam):": "Lake Formation's set-up serves every table bucket of the account.",
+    r":s3:::": "Every file in the folder that is named.",
+    r":glue:[^/]*:(database|table|userDefinedFunction)/(?!s3tablescatalog/)": "Its functions serve every dataset.",
+    r":logs:": "Glue chooses the names of its log streams.",
+    r":role/depot/maintenance/": "CloudFormation names these roles, and they can be passed only to Glue.",
+    r":kms:": "A condition confines it to the keys of the tables' files.",
+    r":(s3tables|glue|iam):": "Lake Formation's set-up serves every table bucket of the account.",
 }
 """Why an action or an ARN that matches the pattern needs its wildcard. The first match counts."""
 
@@ -63,6 +70,10 @@ def includes(held: Access, wanted: Access) -> bool:
     return _DEPTH[held] >= _DEPTH[wanted]
 
 
+def glue_actions(access: Access, *, may_create: bool = True) -> list[str]:
+    return [f"glue:{action}" for action in _up_to(access, _GLUE) if may_create or action != "CreateTable"]
+
+
 def vended_credentials() -> Statement:
     return allow(["lakeformation:GetDataAccess"], ["*"])
 
@@ -86,28 +97,36 @@ class BucketRights:
         """An engine needs this to open the bucket. IAM cannot narrow these two actions to a namespace."""
         return allow(_s3tables("GetTableBucket", "ListNamespaces"), [self.bucket_arn])
 
-    def to_use(self, namespaces: Sequence[str], access: Access) -> list[Statement]:
+    def to_use(self, datasets: Sequence[Identity], access: Access) -> list[Statement]:
         """For a grantee, who may come through either Iceberg endpoint."""
+        namespaces = [dataset.namespace for dataset in datasets]
         return [self._direct(namespaces, access), self._glue(namespaces, access), *use_keys(self.key_arns, access)]
 
-    def to_use_tables(self, namespace: str, tables: Sequence[str], access: Access) -> list[Statement]:
-        """As `to_use`, for some tables only. The grantee cannot create one, and can still list the others' names."""
-        listing = ("GetNamespace", "ListTables")
+    def to_use_tables(self, dataset: Identity, tables: Mapping[str, str | None], access: Access) -> list[Statement]:
+        """As `to_use`, for some tables only. The grantee cannot create one, and can still list the others' names.
+
+        `tables` has each one's base_location.
+        """
+        namespace, listing = dataset.namespace, ("GetNamespace", "ListTables")
         actions = [action for action in _up_to(access, _S3TABLES) if action not in (*listing, "CreateTable")]
         inside = {"s3tables:namespace": [namespace]}
         named = inside | {"s3tables:tableName": list(tables)}
         return [
             allow(_s3tables(*listing), [self.bucket_arn], {"StringEquals": inside}),
             allow(_s3tables(*actions), [f"{self.bucket_arn}/table/*"], {"StringEquals": named}),
-            self._glue([namespace], access, tables),
+            self._glue([namespace], access, list(tables)),
             *use_keys(self.key_arns, access),
         ]
 
-    def to_use_by(self, route: CatalogApi, namespace: str, access: Access) -> list[Statement]:
+    def to_use_by(self, wishes: SnowflakeSettings, dataset: Identity, access: Access) -> list[Statement]:
         """For Snowflake, which takes one route."""
-        if route is CatalogApi.AWS_GLUE:
-            return [self._glue([namespace], access), vended_credentials()]
-        return [self.to_open(), self._direct([namespace], access), *use_keys(self.key_arns, access)]
+        if wishes.catalog_api is CatalogApi.AWS_GLUE:
+            return [self._glue([dataset.namespace], access), vended_credentials()]
+        return [self.to_open(), self._direct([dataset.namespace], access), *use_keys(self.key_arns, access)]
+
+    def for_functions(self, dataset: Identity) -> "BucketRights":
+        """Has the methods below, for Depot's functions. One policy of theirs serves all datasets with its `name`."""
+        return self
 
     def to_list(self) -> list[Statement]:
         return [allow(_s3tables("ListTables"), [self.bucket_arn])]
@@ -142,8 +161,9 @@ class BucketRights:
         for namespace in namespaces:
             resources += [f"database/{catalog}/{namespace}"]
             resources += [f"table/{catalog}/{namespace}/{table}" for table in tables or ["*"]]
-        actions = [f"glue:{action}" for action in _up_to(access, _GLUE) if not (tables and action == "CreateTable")]
-        return allow(actions, [self.arn("glue", resource) for resource in resources])
+        return allow(
+            glue_actions(access, may_create=not tables), [self.arn("glue", resource) for resource in resources]
+        )
 
 
 @dataclass(frozen=True)

@@ -34,14 +34,13 @@ def check_managed(dataset: Identity, stack: StackId, record: Record | None, pin:
 def namespace_exists(dataset: Identity, holder: Identity | None) -> Refusal:
     """`holder` is the dataset that has the namespace now, if there is one."""
     problem = f'it is MANAGED, but the namespace "{dataset.namespace}" already exists, so creating it would fail'
-    kind = "mode"
+    kind, location = "mode", locations.of(dataset)
     fix = (
-        f"to keep its tables, set {WORDS} in s3tables and leave removal_policy out. If this stack did not make the "
-        f'{locations.of(dataset).noun}, also give the location table_bucket_arn="{dataset.bucket_arn}". '
-        "To start empty, set another namespace_name"
+        f"to keep its tables, set {WORDS} in {location.service} and leave removal_policy out. "
+        f"{location.adoption_advice}. To start empty, set another namespace_name"
     )
     if holder and holder.environment != dataset.environment:
         problem = f'its environment changes from "{holder.environment}" to "{dataset.environment}". Then {problem}'
-        kind, fix = "rename", f'keep the environment name "{holder.environment}", or set {WORDS} in s3tables'
+        kind, fix = "rename", f'keep the environment name "{holder.environment}", or set {WORDS} in {location.service}'
     error = DepotError(dataset.label, problem, fix=fix, code=Code.NOT_OURS)
     return Refusal(kind, "namespace", dataset.namespace, error)

@@ -45,8 +45,7 @@ class WriteRecord(Step):
 
 def check_bucket(dataset: Identity, stack: StackId) -> Iterator[Refusal]:
     """Synth cannot tell in an environment-agnostic stack."""
-    location = locations.of(dataset)
-    if location != location.beside(stack, dataset.bucket):
+    if dataset.bucket_arn != locations.arn_beside(stack, dataset.bucket):
         problem = f"{dataset.bucket_arn} is not in the stack's account and region, {stack.account} and {stack.region}"
         error = DepotError(dataset.label, problem, fix="deploy the stack where the bucket is")
         yield Refusal("move", "namespace", dataset.bucket, error)

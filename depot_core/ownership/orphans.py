@@ -44,7 +44,7 @@ def pins(
             yield Finding("orphans", f'the pin of "{pin.alias}" is held by no stack that exists', fix)
         else:
             place = {"bucket": pin.bucket, "bucket_arn": "", "namespace": pin.namespace}
-            mend = repair.command([Identity(environment=name.split("/")[2], alias=pin.alias, **place)])
+            mend = repair.command([Identity(environment=name.split("/")[2], alias=pin.alias, folder=None, **place)])
             problem = f'the pin of "{pin.alias}" has no record, so the scheduled jobs pass that dataset by'
             yield Finding(
                 "orphans", problem, f"unless a deploy is running, use `{mend}`; if the dataset is gone, {fix}"

@@ -9,7 +9,7 @@ from depot_core import names
 from depot_core.declared import ACCOUNT, REGION, Declared, Deployment, Resource, Stack
 from depot_core.errors import DepotError
 from depot_core.observed import Observed, World, holder
-from depot_core.ownership import adoption, claim, guard, hand_over, removal, switch, upgrade
+from depot_core.ownership import adoption, claim, folders, guard, hand_over, removal, switch, upgrade
 from depot_core.ownership.removal import Drop
 from depot_core.snowflake import refusals
 from depot_core.steps import UNKNOWN, Refusal, Step
@@ -65,6 +65,7 @@ class Ownership:
             yield Resource.NATIVE, claim.bucket_exists(dataset) if seen.bucket_exists else claim.CreateBucket(dataset)
         if (change := upgrade.ownership_change(new.declaration)) and self.upgrades(new.stack):
             yield Resource.TABLES, upgrade.must_go_first(dataset, change)
+        yield from ((Resource.TABLES, step) for step in self._folder(new, old, seen))
         if new.guarded:
             yield from ((Resource.GUARD, step) for step in self._guard(new, seen))
         if not new.managed:
@@ -143,6 +144,12 @@ class Ownership:
         return any(
             (each.declaration.dataset.bucket, each.declaration.dataset.namespace) == old.place for each in records
         )
+
+    def _folder(self, new: Declared, old: Declared | None, seen: Observed) -> Iterator[Step]:
+        if new.identity.folder and not (old and old.identity.folder == new.identity.folder):
+            deployed = [each.declaration for each in seen.records.values() if isinstance(each, Record)]
+            yield from folders.check_kept(new.declaration, [old.declaration] if old else deployed)
+            yield from folders.check_apart(new.identity, (each.dataset for each in deployed))
 
     def _guard(self, new: Declared, seen: Observed) -> Iterator[Step]:
         name = pin_name(new.identity.environment, new.identity.alias)

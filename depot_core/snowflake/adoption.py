@@ -202,13 +202,16 @@ def assumed(stack: StackId, want: IntegrationProperties, former: Actual | None) 
     if was and not want.dataset.integration:  # Its role is the former dataset's, and not the one that this would make.
         integration = replace(integration, settings=was.settings)
     database = former.database if former else database
+    volume = model.wanted_volume(stack, want)
     if database is None:
-        return Actual(integration=integration)
+        return Actual(integration=integration, volume=volume)
     database = replace(database, settings=database.settings | {settings.CATALOG.name: integration.name})
     listing = (Listed(name=database.name, marker=database.marker if former else None, owner_role="", linked=True),)
     is_named = database.name == want.settings.database_name
     offer = Offer(database=database, shares=Shares(tables=want.tables)) if is_named else Offer(users=(database.name,))
-    return Actual(integration=integration, listing=listing, offer=offer, views=former.views if former else None)
+    return Actual(
+        integration=integration, listing=listing, offer=offer, views=former.views if former else None, volume=volume
+    )
 
 
 def _for_integration(owner: Owner, have: Integration, offer: Offer) -> Marker:

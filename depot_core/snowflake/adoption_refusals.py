@@ -31,7 +31,7 @@ def check(
     for change in changes(name, settings.INTEGRATION, wanted.settings, have.integration.settings):
         if change.setting.change is Change.REMAKE:
             problem = f"Snowflake cannot alter catalog integration {name}, whose {shorten(change.difference, 350)}"
-            fix = f"make role_arn, catalog_api and the location match the integration. {_ANEW}"
+            fix = f"make role_arn, catalog_api, storage_access and the location match the integration. {_ANEW}"
             yield _refusal(dataset, "integration", name, problem, fix)
     if have.unowned:
         problem = f"role {have.role} does not own {have.unowned[0]}"
@@ -49,6 +49,10 @@ def check(
             yield _refusal(dataset, "integration", name, problem, fix)
         if database_name and all(each.name != database_name for each in have.listing):
             yield _unseen(dataset, have.role, "database", name, database_name)
+    uses, needs = database and database.settings.get(settings.VOLUME.name), settings.Source(stack, want).volume
+    if database and uses and needs and uses != needs:
+        problem = f"linked database {database.name} uses external volume {uses}, and Snowflake cannot change that"
+        yield _refusal(dataset, "database", database.name, problem, f"add the volume_name {uses} to adopt")
     if database:
         yield from _check_database(stack, dataset, name, database, have)
 

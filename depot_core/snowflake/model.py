@@ -6,6 +6,7 @@ The transaction function sends them to the `depot` command, so their field names
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from depot_core import names
 from depot_core.snowflake import settings
 from depot_core.steps import UNKNOWN
 from depot_core.stored.marker import Found, Marker, Owner, owned_by
@@ -47,6 +48,14 @@ class Integration:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Volume:
+    name: str
+    marker: Marker | None = None
+    settings: dict[str, str]
+    iam_user_arn: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Listed:
     """A database as SHOW DATABASES gives it."""
 
@@ -69,6 +78,8 @@ class Database:
     """Empty means all."""
     blocked_namespaces: tuple[str, ...] = ()
     suspended: bool = False
+    base_location_prefix: str | None = None
+    """Read only if it has an external volume."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +145,8 @@ class Actual:
     abandoned: bool = False
     """Whether another stack claimed the integration, and is gone."""
     views: Views | None = None
+    volume: Volume | None = None
+    """Whatever has the name of the dataset's external volume."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -179,6 +192,16 @@ def wanted_integration(
     )
 
 
+def wanted_volume(stack: StackId, properties: IntegrationProperties) -> Volume | None:
+    source = settings.Source(stack, properties)
+    if source.volume is None:
+        return None
+    marker = Marker(
+        owner=Owner.of(stack, properties.dataset), alias=properties.dataset.alias, free=properties.hand_over
+    )
+    return Volume(name=source.volume, marker=marker, settings=settings.wanted(settings.EXTERNAL_VOLUME, source))
+
+
 def wanted_database(
     stack: StackId, properties: IntegrationProperties, generation: int = 0, found: Found | None = None
 ) -> Database | None:
@@ -190,6 +213,7 @@ def wanted_database(
         marker=_marker(stack, properties, generation, found).noting(wishes),
         settings=settings.wanted(settings.DATABASE, settings.Source(stack, properties)),
         allowed_namespaces=(dataset.namespace,),
+        base_location_prefix=names.SNOWFLAKE_FOLDER if wishes.has_volume else None,
     )
 
 

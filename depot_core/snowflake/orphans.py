@@ -21,9 +21,15 @@ class Marked:
     removal: str
 
 
-def marked(stack: StackId, listing: Iterable[Listed], integrations: Mapping[str, Marker | None]) -> list[Marked]:
+def marked(
+    stack: StackId,
+    listing: Iterable[Listed],
+    integrations: Mapping[str, Marker | None],
+    volumes: Mapping[str, Marker | None],
+) -> list[Marked]:
     """What was made from the stack's AWS account and region, by any stack, and does not wait to be claimed."""
     objects = [("integration", name, marker, refusals.removal(name, None)) for name, marker in integrations.items()]
+    objects += [("volume", name, marker, statements.drop_volume(name)) for name, marker in volumes.items()]
     for each in listing:
         if each.linked:
             objects.append(("database", each.name, each.marker, refusals.removal(None, each.name)))

@@ -14,6 +14,7 @@ from depot_core.snowflake import (
     settings,
     shares,
     views,
+    volumes,
 )
 from depot_core.snowflake.model import Actual, Database, Integration, Listed, Shares
 from depot_core.snowflake.settings import Change
@@ -113,12 +114,13 @@ def converge(
 
     want = model.wanted_integration(stack, properties, generation, _found(have.integration))
     integration: list[Step] = [CreateIntegration(want)]
+    user = have.database.name if have.database and not drops else None
     if have.integration:
         altered = list(changes(name, settings.INTEGRATION, want.settings, have.integration.settings))
         if (fixed := _remade_because(want, have.integration)) is None:
             integration = [*altered, *_mark("integration", name, want.marker, have.integration.marker)]
-        elif have.database and not drops:
-            return Plan(generation=generation, drops=[refusals.database_in_the_way(dataset, have.database.name, fixed)])
+        elif user:
+            return Plan(generation=generation, drops=[refusals.database_in_the_way(dataset, user, fixed)])
         elif have.linked_by_hand:
             # Snowflake may not count a linked database without tables as a user, and it could never be linked again.
             in_use = refusals.integration_in_use(dataset, name, f"database {have.linked_by_hand[0]}")
@@ -127,6 +129,10 @@ def converge(
             drops.append(DropIntegration(name))
             integration = [CreateIntegration(replace(want, users=have.integration.users), fixed)]
 
+    first, then = volumes.converge(stack, properties, have.volume, user=user)
+    if blocked := [step for step in first if isinstance(step, Refusal)]:
+        return Plan(generation=generation, drops=blocked)
+    drops, integration = [*drops, *first], [*integration, *then]
     plan = Plan(generation=generation, drops=drops, adoptions=adoptions, integration=integration, cleanup=cleanup)
     if creating and want.marker and want.marker.lender:
         plan = replace(plan, claim=want.marker)
@@ -145,6 +151,7 @@ def converge(
             *_keep_masks(dataset, database.marker if is_claim else None),
             *_make_way(owner, database.name, have.listing),
             *_database(dataset, database, have),
+            *volumes.place_new_tables(database, have.database),
             *discovery,
         ],
         refreshes=list(refreshes),
@@ -223,11 +230,12 @@ def teardown(
             return Teardown(steps, lent_access=held.lender.lake_access)
     elif integration:
         steps.append(DropIntegration(name))
-    return Teardown(steps)
+    # Under another stack's marker, the integration still uses the volume.
+    return Teardown([*steps, *(volumes.drop(owner, have) if integration or not have.integration else ())])
 
 
 def unmake(stack: StackId, dataset: Identity, have: Actual, made: Collection[str]) -> Iterator[Step]:
-    """Drops those of the dataset's objects whose names are in `made`."""
+    """Drops those of the dataset's objects whose names are in `made`. A volume goes by "volume <name>" there."""
     if have.database and have.database.name in made:
         yield DropDatabase(have.database.name)
     if (
@@ -236,6 +244,8 @@ def unmake(stack: StackId, dataset: Identity, have: Actual, made: Collection[str
         and owned_by(have.integration.marker, Owner.of(stack, dataset))
     ):
         yield DropIntegration(have.integration.name)
+    if have.volume and f"volume {have.volume.name}" in made:
+        yield from volumes.drop(Owner.of(stack, dataset), have)
 
 
 def give_back(owner: Owner, name: str, listing: Sequence[Listed]) -> list[RenameDatabase]:
@@ -259,6 +269,7 @@ def as_deployed(stack: StackId, properties: IntegrationProperties) -> Actual:
     held = {f"table {t}": whole | {role: named.READ for role in limited if t in limited[role]} for t in tables}
     return Actual(
         integration=model.wanted_integration(stack, properties, found=found),
+        volume=model.wanted_volume(stack, properties),
         database=database,
         shares=Shares(
             tables=tuple(tables),

@@ -28,7 +28,12 @@ def sweep(stack: StackId, environment: str, listing: Iterable[Listed]) -> list[D
 
 
 def needed_privileges(want: PreflightProperties) -> set[str]:
-    return {"CREATE INTEGRATION"} | {"CREATE DATABASE" for dataset in want.datasets if dataset.database_name}
+    for_volumes = {"CREATE EXTERNAL VOLUME"} if makes_volumes(want) else set()
+    return {"CREATE INTEGRATION", *for_volumes, *("CREATE DATABASE" for each in want.datasets if each.database_name)}
+
+
+def makes_volumes(want: PreflightProperties) -> bool:
+    return any(want.settings_of(each).has_volume and not each.dataset.integration for each in want.datasets)
 
 
 def needs_cache(want: PreflightProperties) -> bool:

@@ -146,10 +146,10 @@ def shows_others(dataset: Identity, name: str, namespaces: Sequence[str]) -> Ref
     return _by_hand(dataset, name, problem, fix)
 
 
-def database_in_the_way(dataset: Identity, name: str, change: str) -> Refusal:
+def database_in_the_way(dataset: Identity, name: str, change: str, what: str = "catalog integration") -> Refusal:
     error = DepotError(
         dataset.label,
-        f"the catalog integration has to be made anew ({shorten(change, 250)}), and linked database {name} uses it",
+        f"the {what} has to be made anew ({shorten(change, 250)}), and linked database {name} uses it",
         fix="undo the change, or deploy linked_database=False first, on its own. That drops the linked database with "
         "the grants and policies that people added to it, and no data",
         code=Code.IN_USE,
@@ -180,7 +180,8 @@ def unseen_removal(dataset: Identity, integration: str | None, database: str | N
         names = " and ".join(filter(None, (database, integration)))
         return f"revoke the roles that the marker names, and clear the comment of {names}, which Depot adopted"
     check = f"check that SHOW DATABASES gives {database} a comment with {dataset.dataset_id}, and only then "
-    return f"{check if database else ''}run {removal(integration, database)}"
+    volume = f"; {statements.drop_volume(integration)}" if integration and dataset.folder else ""
+    return f"{check if database else ''}run {removal(integration, database)}{volume}"
 
 
 def _by_hand(dataset: Identity, name: str, problem: str, fix: str) -> Refusal:

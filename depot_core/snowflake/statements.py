@@ -1,7 +1,7 @@
 """The statements that make and remove a dataset's objects."""
 
 from depot_core.snowflake import settings
-from depot_core.snowflake.model import CACHE_PARAMETER, Database, Integration
+from depot_core.snowflake.model import CACHE_PARAMETER, Database, Integration, Volume
 from depot_core.snowflake.sql import identifier, literal, qualified
 from depot_core.stored.marker import Marker
 
@@ -17,6 +17,19 @@ def alter_integration(name: str, setting: str) -> str:
 
 def drop_integration(name: str) -> str:
     return f"DROP CATALOG INTEGRATION IF EXISTS {identifier(name)}"
+
+
+def create_volume(want: Volume) -> str:
+    clauses = settings.clauses(settings.EXTERNAL_VOLUME, want.settings)
+    return f"CREATE EXTERNAL VOLUME {identifier(want.name)} {clauses} {comment(want.marker)}"
+
+
+def alter_volume(name: str, setting: str) -> str:
+    return f"ALTER EXTERNAL VOLUME {identifier(name)} SET {setting}"
+
+
+def drop_volume(name: str) -> str:
+    return f"DROP EXTERNAL VOLUME IF EXISTS {identifier(name)}"
 
 
 def create_database(want: Database) -> str:
@@ -66,9 +79,11 @@ def table_cache(database: str, namespace: str, table: str, seconds: int | None) 
 
 
 def set_comment(link: str, name: str, text: str) -> str:
-    """`link` is "database" or "integration"."""
+    """`link` is "database", "integration" or "volume"."""
     setting = f"COMMENT = {literal(text)}"
-    return alter_database(name, f"SET {setting}") if link == "database" else alter_integration(name, setting)
+    if link == "database":
+        return alter_database(name, f"SET {setting}")
+    return (alter_volume if link == "volume" else alter_integration)(name, setting)
 
 
 def comment(marker: Marker | None) -> str:

@@ -236,7 +236,7 @@ class ChangeAccount(Step):
 @dataclass(frozen=True)
 class Mark(Step):
     link: str
-    """Either "integration" or "database"."""
+    """One of "integration", "volume" and "database"."""
     name: str
     marker: Marker | None
 

@@ -60,14 +60,16 @@ class PreflightId:
     account: str
     """As Snowflake reports it."""
     iam_user_arn: str
+    volume_user_arn: str = ""
+    """The IAM user of the account's external volumes, once a dataset has needed one."""
 
     def __str__(self) -> str:
-        return f"depot-preflight/1/{self.account}/{self.iam_user_arn}"
+        return f"depot-preflight/1/{self.account}/{self.iam_user_arn}|{self.volume_user_arn}".rstrip("|")
 
     @classmethod
     def parse(cls, text: str | None) -> "PreflightId | None":
-        match = re.fullmatch(r"depot-preflight/1/([^/]+)/(.+)", text or "")
-        return cls(match[1], match[2]) if match else None
+        match = re.fullmatch(r"depot-preflight/1/([^/]+)/([^|]+)\|?(.*)", text or "")
+        return cls(*match.groups()) if match else None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ It holds no account, region or tag, since those can differ between two machines 
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from depot_core.stored.properties import Access, NamespaceManagement, Removal, SnowflakeSettings
+from depot_core.stored.properties import Access, Folder, NamespaceManagement, Removal, SnowflakeSettings
 from depot_core.tables.maintenance import Maintenance
 
 
@@ -19,6 +19,7 @@ class LockedTable:
     renamed_from: str | None = None
     renamed_columns: dict[str, str] | None = None
     dropped_columns: tuple[str, ...] | None = None
+    base_location: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +74,8 @@ class Entry:
     hand_over: bool | None = None
     integration: str | None = None
     """The one that it adopts."""
+    folder: Folder | None = None
+    """The bucket's name has words in angle brackets in place of an account and a region."""
     settings: Settings | None = None
     """None in a lock of release 1. They are then unknown, and so never a change."""
 

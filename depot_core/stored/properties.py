@@ -39,6 +39,15 @@ class CatalogApi(StrEnum):
     """Straight to S3 Tables' Iceberg endpoint, with IAM alone."""
 
 
+class StorageAccess(StrEnum):
+    """How Snowflake gets to read a table's files."""
+
+    EXTERNAL_VOLUME = "EXTERNAL_VOLUME"
+    """Through an external volume that Depot makes for the dataset. Only an `S3Location` can have one."""
+    VENDED_CREDENTIALS = "VENDED_CREDENTIALS"
+    """With credentials from the catalog. On an `S3Location`, that needs Lake Formation."""
+
+
 class PreflightCheck(StrEnum):
     """The checks that rest on undocumented behaviour, and can therefore be skipped."""
 
@@ -75,6 +84,19 @@ Reach = dict[str, Access]
 """What a principal may do with each table of a namespace. The key ALL_TABLES is for a grant on the whole namespace."""
 
 
+@dataclass(frozen=True)
+class Folder:
+    """The part of an ordinary bucket that holds one dataset's files."""
+
+    bucket: str
+    prefix: str
+    """It ends in a slash, or is empty for the whole bucket."""
+
+    @property
+    def url(self) -> str:
+        return f"s3://{self.bucket}/{self.prefix}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Identity:
     """Which dataset is meant."""
@@ -84,10 +106,13 @@ class Identity:
     environment: str
     alias: str
     bucket: str
+    """What holds the namespace: a table bucket's name, or `locations.glue.NAME` for the Glue catalog."""
     bucket_arn: str
     namespace: str
     integration: str | None = None
     """The name of the catalog integration that it adopts."""
+    folder: Folder | None = None
+    """Where its files are, if the catalog does not place them. The guard and the preflight are not told."""
 
     @property
     def dataset_id(self) -> str:
@@ -141,6 +166,18 @@ class SnowflakeSettings:
     """Likewise for queries. They are kept apart, because an engine may make a table with a query's name."""
     masking_policies: dict[str, str] | None = None
     """By "table.column", the policy's full name as SQL spells it. It is empty for a column that needs no mask."""
+    storage_access: StorageAccess | None = None
+    """None where the catalog always vends credentials."""
+    volume_name: str | None = None
+    """Of an adopted integration's external volume, if that differs from the integration's."""
+
+    @property
+    def has_volume(self) -> bool:
+        return self.storage_access is StorageAccess.EXTERNAL_VOLUME
+
+    @property
+    def needs_lake_formation(self) -> bool:
+        return self.catalog_api is CatalogApi.AWS_GLUE and not self.has_volume
 
     @property
     def roles(self) -> set[str]:
@@ -200,6 +237,8 @@ class TablesProperties:
     retired: tuple[str, ...] | None = None
     offered: tuple[str, ...] | None = None
     """The tables of other namespaces that it takes, and that a dataset of this stack releases in the same template."""
+    maintenance_role: str | None = None
+    """The ARN of the role with which the catalog maintains the tables, if it needs one."""
 
     @property
     def keys(self) -> set[str]:
@@ -216,11 +255,16 @@ class PreflightDataset:
     has_queries: bool | None = None
     masks: dict[str, str] | None = None
     """Its `masking_policies`."""
+    storage_access: StorageAccess | None = None
+    """If this is set, the dataset goes through Glue, whichever route the executor names."""
+    volume_name: str | None = None
+    lake_formation_admin: str | None = None
+    """Set if it needs Lake Formation and the executor's route does not."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class PreflightProperties:
-    """What the stack's datasets need of Snowflake. Its attribute is IamUserArn."""
+    """What the stack's datasets need of Snowflake. Its attributes are IamUserArn and VolumeUserArn."""
 
     FORMAT: ClassVar[int] = 1
 
@@ -237,6 +281,17 @@ class PreflightProperties:
     skip_checks: tuple[PreflightCheck, ...] = ()
     account_cache_seconds: int | None = None
     """Only the `depot` command reads it."""
+
+    def settings_of(self, dataset: PreflightDataset) -> SnowflakeSettings:
+        """As much of them as the preflight knows."""
+        return SnowflakeSettings(
+            catalog_api=CatalogApi.AWS_GLUE if dataset.storage_access else self.catalog_api,
+            refresh_interval_seconds=0,
+            database_name=dataset.database_name,
+            masking_policies=dataset.masks,
+            storage_access=dataset.storage_access,
+            volume_name=dataset.volume_name,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -56,5 +56,6 @@ class Answer:
     listing: tuple[Listed, ...]
     """The databases that have a marker, or a name that one of the datasets wants."""
     integrations: dict[str, Marker]
+    volumes: dict[str, Marker] = field(default_factory=dict)
     datasets: dict[str, Seen] = field(default_factory=dict)
     """By dataset id. When time or room runs out the rest are missing, and the command asks again for those."""

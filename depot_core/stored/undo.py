@@ -58,7 +58,7 @@ class Note:
     tables: dict[str, TableBefore] = field(default_factory=dict)
     """By the table's UUID."""
     homes: dict[str, str] = field(default_factory=dict)
-    """By its ARN, where each table was that the deploy moves."""
+    """By its `Entry.id`, where each table was that the deploy moves."""
     created: dict[str, str] = field(default_factory=dict)
     """The tables that an update makes. If the update changes the key, each has its first metadata file."""
     tags: dict[str, dict[str, str]] = field(default_factory=dict)

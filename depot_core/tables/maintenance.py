@@ -1,4 +1,4 @@
-"""The upkeep that S3 Tables does on a table: expiring snapshots and compacting files."""
+"""The upkeep that AWS does on a table: expiring snapshots and compacting files."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
@@ -35,9 +35,21 @@ class Maintenance:
     compaction_strategy: str | None = None
 
 
-def parse_maintenance(settings: Mapping[str, object], where: str) -> Maintenance:
+@dataclass(frozen=True, kw_only=True)
+class Unmaintained(Maintenance):
+    """What is in force on a table for which some job was never set up. Such a job reads as off."""
+
+    absent: tuple[str, ...]
+    """The switches of those jobs."""
+
+
+def settings(maintenance: Maintenance) -> dict[str, Any]:
+    return {key: getattr(maintenance, key) for key in _CHECKS}
+
+
+def parse_maintenance(declared: Mapping[str, object], where: str) -> Maintenance:
     given: dict[str, Any] = {
-        key: check(settings[key], f"{where}, {key}") for key, check in _CHECKS.items() if key in settings
+        key: check(declared[key], f"{where}, {key}") for key, check in _CHECKS.items() if key in declared
     }
     for switch, dependents in SWITCHES.items():
         for key in dependents:
@@ -84,15 +96,17 @@ class SetMaintenance(Step):
 
 
 def plan(
-    table: str, want: Maintenance, previous: Maintenance | None, have: Maintenance | None
+    table: str, want: Maintenance, previous: Maintenance | None, have: Maintenance | None, *, is_depots: bool = False
 ) -> Iterator[SetMaintenance]:
     """`have` is None for a table that does not exist yet.
 
     A setting that `previous` declared and `want` leaves out goes back to its default. One that neither declares keeps
-    whatever value somebody gave it.
+    whatever value somebody gave it. But a table that Depot made gets any job that it lacks.
     """
     target = {key: getattr(DEFAULTS, key) for key in _declared(previous or Maintenance())} | _declared(want)
-    actual = asdict(have or DEFAULTS)
+    if is_depots and isinstance(have, Unmaintained):
+        target = dict.fromkeys(have.absent, True) | target
+    actual = settings(have or DEFAULTS)
     expiring = have is not None and (actual | target)["expire_snapshots"]
     for key, before in actual.items():
         if (after := target.get(key, before)) != before:
@@ -113,7 +127,7 @@ def overwritten(steps: Iterable[SetMaintenance]) -> Maintenance | None:
 
 def in_force(declared: Maintenance) -> Maintenance:
     """The settings of a table that nobody has changed by hand."""
-    return Maintenance(**asdict(DEFAULTS) | _declared(declared))
+    return Maintenance(**settings(DEFAULTS) | _declared(declared))
 
 
 def _declared(maintenance: Maintenance) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from depot_core.steps import Description, Refusal, Step
 from depot_core.stored.properties import Identity, TablesProperties
 from depot_core.tables import retired
 from depot_core.tables.deployed import Deployed
+from depot_core.tables.folders import Layout
 from depot_core.tables.maintenance import Maintenance
 from depot_core.tables.spec import TableSpec
 
@@ -50,6 +51,10 @@ class Contents:
     def in_retirement(self, name: str) -> str:
         return f"{retired.namespace(self.dataset.dataset_id)}.{name}"
 
+    @property
+    def base_locations(self) -> list[str]:
+        return [spec.base_location for spec in self.tables if spec.base_location]
+
     def to_read(self, retired_names: Collection[str]) -> set[str]:
         """The tables that `plan` must be shown, if they exist."""
         names = {name for spec in self.tables for name in (spec.name, self.source(spec)) if name}
@@ -75,6 +80,7 @@ class Found:
     """Of the namespace's tables, also those that were not read."""
     retired: Collection[str] | None = None
     """None if there is no namespace for retired tables."""
+    layout: Layout = field(default_factory=Layout)
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from depot_core import locations
 from depot_core.steps import Refusal, Step
-from depot_core.tables import evolution, maintenance, moves
+from depot_core.tables import evolution, folders, maintenance, moves
 from depot_core.tables.deployed import Deployed
 from depot_core.tables.maintenance import Maintenance, SetMaintenance
 from depot_core.tables.moves import Consent, Contents, Found, Move
-from depot_core.tables.spec import TableSpec
+from depot_core.tables.spec import MADE_BY, TableSpec
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,11 +21,13 @@ class TablePlan:
     """Where the table is before the deploy. None if it is to be created."""
     shape: evolution.Plan
     maintenance: tuple[SetMaintenance, ...]
+    is_depots: bool = False
+    """Whether Depot made the table, or is about to."""
 
 
 @dataclass(frozen=True)
 class PackagePlan:
-    moves: Sequence[Move | Refusal]
+    moves: Sequence[Move | Refusal | folders.Settle]
     tables: Sequence[TablePlan]
 
     @property
@@ -34,14 +37,18 @@ class PackagePlan:
 
 def maintained(want: Contents, previous: Contents | None, tables: Iterable[str]) -> list[str]:
     """Those of the tables whose maintenance settings have to be observed."""
-    specs = [
-        spec for spec in (*want.tables, *(previous.tables if previous else ())) if spec.maintenance != Maintenance()
-    ]
+    specs = [*want.tables, *(previous.tables if previous else ())]
+    if locations.of(want.dataset).maintains_tables:
+        specs = [spec for spec in specs if spec.maintenance != Maintenance()]
     names = {name for spec in specs for name in (spec.name, want.source(spec))}
     return [name for name in tables if name in names or "." in name]
 
 
 def converge(want: Contents, previous: Contents | None, have: Found, consent: Consent) -> PackagePlan:
+    if have.layout.unsettled:
+        return PackagePlan([folders.Settle(name) for name in have.layout.unsettled], [])
+    if blocked := list(folders.check_reach(want.to_read(have.retired or ()), have.layout)):
+        return PackagePlan(blocked, [])
     moved, plans = moves.plan(want, previous, have, consent), []
     origins = {step.target: step.source for step in moved if isinstance(step, Move)}
     left, refused = set(origins.values()), {step.object for step in moved if isinstance(step, Refusal)}
@@ -50,14 +57,21 @@ def converge(want: Contents, previous: Contents | None, have: Found, consent: Co
         origin = origins.get(spec.name, None if spec.name in left else spec.name)
         old, table = earlier.get(origin or ""), have.tables.get(origin or "")
         settings = have.maintenance.get(origin or "") if table else None
-        upkeep = maintenance.plan(spec.name, spec.maintenance, old.maintenance if old else None, settings)
+        origin, is_depots = origin if table else None, table is None or MADE_BY in table.spec.properties
+        upkeep = maintenance.plan(
+            spec.name, spec.maintenance, old.maintenance if old else None, settings, is_depots=is_depots
+        )
+        moved += folders.check(spec, origin, have.layout)
         shape = evolution.plan(spec, table and table.named(spec.name), old)
         plans.append(
-            TablePlan(want=spec, previous=old, origin=origin if table else None, shape=shape, maintenance=tuple(upkeep))
+            TablePlan(
+                want=spec, previous=old, origin=origin, shape=shape, maintenance=tuple(upkeep), is_depots=is_depots
+            )
         )
     return PackagePlan(moved, plans)
 
 
-def check(want: Sequence[TableSpec], tables: Mapping[str, Deployed]) -> list[Step]:
+def check(want: Sequence[TableSpec], tables: Mapping[str, Deployed], layout: folders.Layout) -> list[Step]:
     """For a dataset that changes no tables: refuses a missing table or column, and a type that does not fit."""
-    return [mismatch for spec in want for mismatch in evolution.evolve(spec, tables.get(spec.name)).mismatches]
+    mismatches = (each for spec in want for each in evolution.evolve(spec, tables.get(spec.name)).mismatches)
+    return [*folders.check_reach((spec.name for spec in want), layout)] or [*mismatches]

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 
 from depot_core import names
 
-PREFIX = "depot_retired_"
 _LONGEST = 240
 """Leaves room for the suffix in a name of 255 characters."""
 
 
 def namespace(dataset_id: str) -> str:
-    return PREFIX + dataset_id
+    return names.RETIRED_PREFIX + dataset_id
 
 
 def next_name(table: str, present: Iterable[str]) -> str:

@@ -33,7 +33,7 @@ _MAINTENANCE = [setting.name for setting in fields(Maintenance)]
 SETTINGS = {
     *("name", "columns", "description", "column_descriptions", "partition_by", "sort_by", "properties"),
     *("format_version", "write_mode", "metadata_cache_seconds", *_MAINTENANCE),
-    *("identifier_fields", "renamed_from", "renamed_columns", "dropped_columns"),
+    *("identifier_fields", "renamed_from", "renamed_columns", "dropped_columns", "base_location"),
 }
 _ABOUT_COLUMNS = (
     "column_descriptions",
@@ -49,7 +49,9 @@ _RESERVED_PROPERTIES = {
     "comment": "set description instead",
     "default-partition-spec": "set partition_by instead",
     "default-sort-order": "set sort_by instead",
-    **dict.fromkeys(("write.data.path", "write.metadata.path"), "remove it, since S3 Tables places the files"),
+    **dict.fromkeys(
+        ("write.data.path", "write.metadata.path"), "remove it, since a table's files stay in its own folder"
+    ),
     **dict.fromkeys(
         (
             *("uuid", "snapshot-count", "current-schema"),
@@ -78,6 +80,8 @@ class TableSpec:
     """A table's name, or for one in another namespace "namespace.table"."""
     renamed_columns: Mapping[str, str] = field(default_factory=dict, hash=False)
     dropped_columns: tuple[str, ...] = ()
+    base_location: str | None = None
+    """Its folder inside the dataset's, with no slash at either end."""
 
     @cached_property
     def hints(self) -> list[Hint]:
@@ -141,6 +145,7 @@ class TableSpec:
                 renamed_from=checked("renamed_from", None, _source),
                 renamed_columns=checked("renamed_columns", {}, parse_renames),
                 dropped_columns=checked("dropped_columns", (), parse_drops),
+                base_location=checked("base_location", None, _base_location),
             )
             with at("renamed_columns" if spec.renamed_columns else "dropped_columns"):
                 if columns and len(columns) == len(validate.mapping(given["columns"], where)):
@@ -166,6 +171,7 @@ class TableSpec:
             "renamed_from": self.renamed_from,
             "renamed_columns": dict(self.renamed_columns),
             "dropped_columns": list(self.dropped_columns),
+            "base_location": self.base_location,
         }
         text = json.dumps({k: v for k, v in settings.items() if v not in (None, {}, [])}, separators=(",", ":"))
         # CloudFormation reads {{ as the start of a dynamic reference. In JSON it can occur only inside a string.
@@ -198,6 +204,13 @@ def _source(value: object, where: str) -> str:
         validate.valid_name(each, f"{where}, namespace", names.namespace_problems)
     validate.name(name, where)
     return str(value)
+
+
+def _base_location(value: object, where: str) -> str:
+    if "://" in (text := validate.text(value, where)) or not text.strip("/"):
+        problem = f"{validate.show(text)} is not a path inside the dataset's folder"
+        raise DepotError(where, problem, fix='write it without the bucket and the dataset\'s folder, such as "orders"')
+    return validate.valid_name(text.strip("/"), where, names.folder_problems)
 
 
 def _columns(declared: object, where: str, at: validate.At) -> tuple[Field, ...]:

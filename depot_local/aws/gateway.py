@@ -12,7 +12,18 @@ from ministack import app
 from ministack.core import iam_actions
 from ministack.core.router import extract_access_key_id
 
-from depot_local.aws import control, faults, glue, iam, iceberg, lakeformation, s3tables, stacks, welcome
+from depot_local.aws import (
+    control,
+    faults,
+    glue,
+    glue_databases,
+    iam,
+    iceberg,
+    lakeformation,
+    s3tables,
+    stacks,
+    welcome,
+)
 from depot_local.aws.common import Json, Refusal, Response, logs
 
 _OURS = {"s3tables": s3tables, "lakeformation": lakeformation, "glue": glue}
@@ -45,6 +56,7 @@ async def handle(
     signed_for = re.search(r"/([\w-]+)/aws4_request", headers.get("authorization", ""))
     service = signed_for[1] if signed_for else "unsigned"
     iam.access_key.set(extract_access_key_id(headers, query))
+    iam.listed_prefix.set(query.get("prefix", [None])[0])
     call: Json = {"action": service, "caller": iam.caller(), "request": {}}
     logs["calls"].append(call)
     try:
@@ -103,11 +115,14 @@ def _ours(call: Json, service: str, method: str, raw_path: str, headers: Json, q
         operation, request = _rest_operation(service, method, raw_path, query)
     request |= json.loads(body or b"{}")
     call.update(action=f"{service}:{operation}", request=request)
-    if not hasattr(_OURS[service], xform_name(operation)):
+    module = _OURS[service]
+    if service == "glue" and "Catalog" not in operation and ":" not in request.get("CatalogId", ""):
+        module = glue_databases
+    if not hasattr(module, xform_name(operation)):
         raise Refusal("UnknownOperationException", f"The local AWS does not serve {call['action']}.")
-    _OURS[service].authorize(operation, request)
+    module.authorize(operation, request)
     faults.check(call["action"])
-    return _reply(200, getattr(_OURS[service], xform_name(operation))(request) or {})
+    return _reply(200, getattr(module, xform_name(operation))(request) or {})
 
 
 @functools.cache

@@ -17,6 +17,8 @@ from depot_local.environment import SNOWFLAKE_USER_ARN
 
 # None while CloudFormation is at work: its role is an administrator.
 access_key: contextvars.ContextVar[str | None] = contextvars.ContextVar("access_key", default=None)
+listed_prefix: contextvars.ContextVar[str | None] = contextvars.ContextVar("listed_prefix", default=None)
+"""What a request to list a bucket asks for."""
 
 _PRINCIPAL = re.compile(
     r"\*|\d{12}|arn:aws:iam::\d{12}:(root|(user|role)/[\w+=,.@/-]+)|arn:aws:sts::\d{12}:assumed-role/[\w+=,.@/-]+"
@@ -106,6 +108,8 @@ def _role_of(principal: str) -> str:
 
 
 def condition_value(key: str, context: Any) -> Any:
+    if key.lower() == "s3:prefix":
+        return listed_prefix.get()
     # For a session, AWS gives the role's ARN with its path, not the session's.
     return _role_of(context.principal_arn) if key.lower() == "aws:principalarn" else _condition_value(key, context)
 
@@ -140,8 +144,8 @@ def trust_policy_problem(policy: Any) -> str | None:
     for statement in statements:
         principals = statement.get("Principal")
         for principal in listed(principals.get("AWS", [])) if isinstance(principals, dict) else []:
-            is_ours = re.match(rf"arn:aws:iam::{get_account_id()}:(role|user)/", str(principal))
-            is_ours = is_ours and principal != SNOWFLAKE_USER_ARN  # An app may happen to name Snowflake's account.
+            is_here = re.match(rf"arn:aws:iam::{get_account_id()}:(role|user)/", str(principal))
+            is_ours = is_here and not principal.startswith(SNOWFLAKE_USER_ARN)  # An app may name that account.
             if not _PRINCIPAL.fullmatch(str(principal)) or (is_ours and not exists(principal)):
                 return f'Invalid principal in policy: "AWS":"{principal}"'
     return _trust_policy_problem(policy)

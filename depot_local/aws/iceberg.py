@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 from ministack.core.responses import get_account_id, get_region
 
-from depot_local.aws import glue, iam, iceberg_commits
+from depot_local.aws import glue, glue_iceberg, iam, iceberg_commits
 from depot_local.aws import table_store as store
 from depot_local.aws.common import Json, Refusal
 
@@ -61,14 +61,19 @@ class Request:
     def answer(self) -> Json | None:
         if not self._actions:
             raise Refusal("UnknownOperationException", f"Not supported: {self.operation}", 404)
-        self.bucket = glue.bucket_arn(self.warehouse) if self.service == "glue" else self.warehouse
-        self.address = self.bucket, self.namespace, self.name
         if self.operation == "LoadTable" and _LEVEL_SEPARATOR in self.namespace:
             # Spark takes orders.snapshots for a table in a nested namespace first. Only this answer makes it go on to
             # the metadata table. No namespace here is nested, so the answer tells the caller nothing.
             raise Refusal("NotFoundException", "The specified table does not exist.", 404)
+        method = re.sub(r"(?<!^)(?=[A-Z])", "_", self.operation).lower()
+        self._purge = self.query.get("purgeRequested", [""])[0].lower() == "true"
+        if self.service == "glue" and self.warehouse.removeprefix("catalogs/") in ("", ":", get_account_id()):
+            own = glue_iceberg.Request(self.namespace, self.name, self.body, purge=self._purge)
+            return own.answer(method, self._glue_action)
+        self.bucket = glue.bucket_arn(self.warehouse) if self.service == "glue" else self.warehouse
+        self.address = self.bucket, self.namespace, self.name
         self._require(self._actions, self._glue_action)
-        answer: Json | None = getattr(self, re.sub(r"(?<!^)(?=[A-Z])", "_", self.operation).lower())()
+        answer: Json | None = getattr(self, method)()
         return answer
 
     def _require(self, actions: Sequence[str], glue_action: str) -> None:
@@ -126,7 +131,7 @@ class Request:
         return self.load_table()
 
     def drop_table(self) -> None:
-        if self.service != "glue" and self.query.get("purgeRequested", [""])[0].lower() != "true":
+        if self.service != "glue" and not self._purge:
             raise store.bad_request("DropTable is supported only with purge enabled.")
         store.delete_table(*self.address)
 

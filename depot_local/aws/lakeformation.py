@@ -9,13 +9,14 @@ from typing import Any
 
 from ministack.core.responses import AccountRegionScopedDict, get_account_id
 
-from depot_local.aws import glue, iam
+from depot_local.aws import glue, glue_databases, iam
 from depot_local.aws import table_store as store
 from depot_local.aws.common import Json, Refusal, page
 
 lake = AccountRegionScopedDict()
 locations = AccountRegionScopedDict()
 grants = AccountRegionScopedDict()
+opt_ins = AccountRegionScopedDict()
 
 EVERYONE = "IAM_ALLOWED_PRINCIPALS"
 _OPEN = [{"Principal": {"DataLakePrincipalIdentifier": EVERYONE}, "Permissions": ["ALL"]}]
@@ -124,6 +125,10 @@ def registration_of(bucket_arn: str) -> Json | None:
     return next((each for each in locations.values() if fnmatch.fnmatchcase(bucket_arn, each["ResourceArn"])), None)
 
 
+def registration_of_file(file_arn: str) -> Json | None:
+    return next((each for each in locations.values() if file_arn.startswith(f"{each['ResourceArn']}/")), None)
+
+
 def _resource(given: Json) -> tuple[str, Json]:
     """The kind of a resource that exists, and the resource with its defaults filled in."""
     ((kind, fields),) = given.items()
@@ -136,8 +141,12 @@ def _resource(given: Json) -> tuple[str, Json]:
     if kind == "Table" and ("Name" in fields) == ("TableWildcard" in fields):
         raise _invalid("A table needs either a name or a wildcard.")
     fields = {"CatalogId": get_account_id(), **fields}
+    name = fields.get("DatabaseName") or fields["Name"]
     with glue.not_found_as_entity():
-        space = store.namespace(glue.bucket_arn(fields["CatalogId"]), fields.get("DatabaseName") or fields["Name"])
+        is_glues = fields["CatalogId"] == get_account_id()
+        space = (
+            glue_databases.database(name) if is_glues else store.namespace(glue.bucket_arn(fields["CatalogId"]), name)
+        )
     if kind == "Table" and "Name" in fields and fields["Name"] not in space["_tables"]:
         raise Refusal("EntityNotFoundException", f"Table {fields['Name']} not found.")
     return kind, {kind: fields}
@@ -153,7 +162,10 @@ def _grant_for(request: Json) -> tuple[str, Json]:
         raise _invalid(f"Invalid principal, arn: {principal}")
     kind, resource = _resource(request["Resource"])
     # Lake Formation looks the target up in Glue with the caller's rights, and a federated catalog needs this one.
-    iam.require("lakeformation:GetDataAccess", context={"lakeformation:EnabledOnlyForMetaDataAccess": "true"})
+    if (target := resource[kind]).get("CatalogId") == get_account_id():
+        glue_databases.require("GetDatabase", target.get("DatabaseName") or target["Name"])
+    else:
+        iam.require("lakeformation:GetDataAccess", context={"lakeformation:EnabledOnlyForMetaDataAccess": "true"})
     if not request["Permissions"] or not set(request["Permissions"]) <= _PERMISSIONS[kind]:
         raise _invalid("Permissions modification is invalid.")
     key = json.dumps([principal, resource], sort_keys=True)
@@ -173,6 +185,18 @@ def revoke_permissions(request: Json) -> None:
     grants[key] = grant | {name: sorted(set(grant[name]) - set(request["Permissions"])) for name in _LISTS}
     if not grants[key]["Permissions"]:
         del grants[key]
+
+
+def create_lake_formation_opt_in(request: Json) -> None:
+    key, grant = _grant_for(request | {"Permissions": ["ALL"]})
+    if key in opt_ins:
+        raise _invalid("The principal has opted in already.")
+    opt_ins[key] = {"Principal": grant["Principal"], "Resource": grant["Resource"]}
+
+
+def list_lake_formation_opt_ins(request: Json) -> Json:
+    asked = {key: request[key] for key in ("Principal", "Resource") if key in request}
+    return {"LakeFormationOptInsInfoList": [each for each in opt_ins.values() if each | asked == each]}
 
 
 def _batch(change: Callable[[Json], None], request: Json) -> Json:

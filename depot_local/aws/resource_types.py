@@ -7,7 +7,7 @@ from typing import Any
 from ministack.services import iam as upstream_iam
 from ministack.services.cloudformation import provisioners
 
-from depot_local.aws import glue, iam, lakeformation, s3tables
+from depot_local.aws import glue, glue_databases, iam, lakeformation, s3tables
 from depot_local.aws import table_store as store
 from depot_local.aws.common import Json, Refusal, arn
 
@@ -22,6 +22,7 @@ def install() -> None:
         ("S3Tables::Namespace", _create_namespace, None, _delete_namespace, ["TableBucketARN", "Namespace"]),
         ("S3Tables::Table", _create_table, _update_table, _delete_table, ["TableBucketARN", "IcebergMetadata"]),
         ("Glue::Catalog", _create_catalog, _update_catalog, _delete_catalog, ["Name"]),
+        ("Glue::Database", _create_database, _update_database, _delete_database, ["DatabaseName"]),
         ("LakeFormation::Resource", _register, _update_registration, _deregister, ["ResourceArn"]),
     ):
         handlers[f"AWS::{kind}"] = {"create": create, "update": update, "delete": _unless_gone(delete)}
@@ -151,6 +152,20 @@ def _update_catalog(_physical_id: str, _old: Json, new: Json, _stack: str) -> Pr
 
 def _delete_catalog(physical_id: str) -> None:
     glue.delete_catalog({"CatalogId": physical_id.removeprefix(arn("glue", "catalog/"))})
+
+
+def _create_database(_logical_id: str, properties: Json, _stack: str) -> Provisioned:
+    glue_databases.create_database(properties)
+    return properties["DatabaseInput"]["Name"], {}
+
+
+def _update_database(name: str, _old: Json, new: Json, _stack: str) -> Provisioned:
+    glue_databases.database(new["DatabaseInput"]["Name"]).update(new["DatabaseInput"])
+    return name, {}
+
+
+def _delete_database(name: str) -> None:
+    glue_databases.delete_database({"Name": name})
 
 
 def _register(_logical_id: str, properties: Json, _stack: str) -> Provisioned:

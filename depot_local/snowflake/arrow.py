@@ -1,11 +1,12 @@
 """Arrow's types and values, as Snowflake would show them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pyarrow
 from pyarrow import types
 
-from depot_local.snowflake import datatypes
+from depot_local.snowflake import datatypes, errors
 from depot_local.snowflake.state import Column
 
 
@@ -41,6 +42,29 @@ def family(given: pyarrow.DataType) -> str:
 
 def columns(schema: pyarrow.Schema) -> tuple[Column, ...]:
     return tuple(Column(field.name, type_of(field.type), not field.nullable, _field_id(field)) for field in schema)
+
+
+def schema(given: Iterable[Column]) -> pyarrow.Schema:
+    """For a table that Snowflake creates. It is the reverse of `columns`, for the types that are not structured."""
+    return pyarrow.schema(pyarrow.field(each.name, _stored_as(each.type), not each.required) for each in given)
+
+
+def _stored_as(written: str) -> pyarrow.DataType:
+    if (name := datatypes.family(written)) == "FIXED":
+        return pyarrow.decimal128(*datatypes.sizes(written))
+    stored = {
+        "REAL": pyarrow.float64(),
+        "TEXT": pyarrow.string(),
+        "BINARY": pyarrow.binary(),
+        "BOOLEAN": pyarrow.bool_(),
+        "DATE": pyarrow.date32(),
+        "TIME": pyarrow.time64("us"),
+        "TIMESTAMP_NTZ": pyarrow.timestamp("us"),
+        "TIMESTAMP_LTZ": pyarrow.timestamp("us", "UTC"),
+    }
+    if name not in stored:
+        raise errors.compilation(2040, "42601", f"Unsupported data type '{name}'.")
+    return stored[name]
 
 
 def _field_id(field: pyarrow.Field) -> int | None:

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
-from depot_local.snowflake.state import Integration, Remote
+from depot_local.snowflake.state import Column, Integration, Remote, Volume
 
 if TYPE_CHECKING:
     import pyarrow
@@ -32,6 +32,13 @@ class Catalog(Protocol):
     def vends(self, integration: Integration, namespace: str, name: str) -> bool: ...
 
     def accepts_commits(self, integration: Integration, namespace: str, name: str) -> bool: ...
+
+    def volume_may(self, volume: Volume, action: str, file: str) -> bool:
+        """Raises if Snowflake cannot assume the volume's role."""
+
+    def create(
+        self, integration: Integration, namespace: str, name: str, columns: list[Column], folder: str
+    ) -> None: ...
 
     def scan(self, integration: Integration, namespace: str, name: str, remote: Remote) -> "pyarrow.Table":
         """Reads the snapshot that `remote` names, with the columns of the schema that it names."""

@@ -7,7 +7,7 @@ from depot_local.snowflake import clock, errors, linking, masking, parameters, r
 from depot_local.snowflake.grammar import Cursor, Reader, between, group, one_of
 from depot_local.snowflake.results import Handler, Page, Result
 from depot_local.snowflake.session import Session
-from depot_local.snowflake.state import Account, Database, Integration, Link, Schema
+from depot_local.snowflake.state import Account, Database, Integration, Link, Schema, Volume
 
 _LISTS = ("ALLOWED_NAMESPACES", "BLOCKED_NAMESPACES")
 _ALTERABLE = {"SYNC_INTERVAL_SECONDS": between(30, 86400), "ALLOWED_WRITE_OPERATIONS": one_of("NONE", "ALL")}
@@ -28,6 +28,7 @@ _LINK_DEFAULTS = {
 _PROPERTIES: dict[str, Reader] = {
     "LINKED_CATALOG": group("DATABASE", _LINK, required=["CATALOG"]),
     "CATALOG_CASE_SENSITIVITY": one_of("CASE_SENSITIVE", "CASE_INSENSITIVE"),
+    "EXTERNAL_VOLUME": Cursor.name_or_string,
     "COMMENT": Cursor.string,
 }
 
@@ -51,7 +52,11 @@ def create(session: Session, cursor: Cursor, replace: bool = False) -> Result:
         sensitivity = {"CATALOG_CASE_SENSITIVITY": given.get("CATALOG_CASE_SENSITIVITY", "CASE_INSENSITIVE")}
         options = _LINK_DEFAULTS | options | sensitivity
         database.link = Link(integration=integration, options=options, synced_at=account.now)
+        if "EXTERNAL_VOLUME" in given:
+            database.link.volume = session.require(session.find(Volume, (given["EXTERNAL_VOLUME"],)), "USAGE")
         clock.schedule(account, database.link)
+    elif "EXTERNAL_VOLUME" in given:
+        raise errors.not_modelled("an external volume on a database that is not linked")
     else:
         database.schemas["PUBLIC"] = Schema(name="PUBLIC", parent=database, owner=session.role)
     account.databases[name] = database

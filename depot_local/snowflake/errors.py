@@ -71,6 +71,11 @@ def not_vended(table: str) -> SqlError:
     return SqlError(4174, "22000", f"SQL Execution Error: {message}")
 
 
+def no_access(file: str, reason: str) -> SqlError:
+    """The real code and words are not known."""
+    return SqlError(91003, "22000", f"Failure using stage area. Cause: cannot access {file}: {reason}.")
+
+
 def timed_out(seconds: float) -> SqlError:
     message = f"Statement reached its statement or warehouse timeout of {seconds:g} second(s) and was canceled."
     return SqlError(630, "57014", message)

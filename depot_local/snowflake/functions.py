@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Callable, Sequence
 
-from depot_local.snowflake import errors, linking, state
+from depot_local.snowflake import errors, linking, state, volumes
 from depot_local.snowflake.databases import link_of
 from depot_local.snowflake.errors import SqlError
 from depot_local.snowflake.grammar import parse_name
@@ -94,7 +94,8 @@ def link_config(session: Session, name: str) -> str:
     config = {key.lower(): value for key, value in link.options.items() if key != "CATALOG"}
     for key in ("allowed_namespaces", "blocked_namespaces"):
         config[key] = [f"'{namespace}'" for namespace in config[key]] or None
-    catalog = {"catalog_integration": link.integration.name, "catalog_name": None, "external_volume": None}
+    volume = link.volume and link.volume.name
+    catalog = {"catalog_integration": link.integration.name, "catalog_name": None, "external_volume": volume}
     return json.dumps({**catalog, **config, "is_suspended": link.suspended})
 
 
@@ -115,6 +116,7 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     "CURRENT_AVAILABLE_ROLES": lambda session: json.dumps(sorted(session.available_roles)),
     "IS_ROLE_IN_SESSION": lambda session, name: name in session.roles,
     "SYSTEM$VERIFY_CATALOG_INTEGRATION": verify,
+    "SYSTEM$VERIFY_EXTERNAL_VOLUME": volumes.verify,
     "SYSTEM$LIST_NAMESPACES_FROM_CATALOG": list_namespaces,
     "SYSTEM$LIST_ICEBERG_TABLES_FROM_CATALOG": list_tables,
     "SYSTEM$EXECUTE_CATALOG_OPERATION": catalog_operation,

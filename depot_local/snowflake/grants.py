@@ -20,6 +20,7 @@ from depot_local.snowflake.state import (
     Table,
     User,
     View,
+    Volume,
     Warehouse,
 )
 
@@ -32,6 +33,7 @@ _PRIVILEGES: dict[str, tuple[str, ...]] = {
     ),
     "WAREHOUSE": ("USAGE", "OPERATE", "MONITOR", "MODIFY"),
     "INTEGRATION": ("USAGE",),
+    "EXTERNAL VOLUME": ("USAGE",),
     "DATABASE": ("USAGE", "MONITOR", "MODIFY", "CREATE SCHEMA"),
     "SCHEMA": (
         "USAGE",
@@ -45,7 +47,8 @@ _PRIVILEGES: dict[str, tuple[str, ...]] = {
     "MASKING POLICY": ("APPLY",),
 }
 _KINDS: dict[str, type[Securable]] = {
-    kind.kind: kind for kind in (Database, Integration, MaskingPolicy, Relation, Role, Schema, Table, View, Warehouse)
+    kind.kind: kind
+    for kind in (Database, Integration, MaskingPolicy, Relation, Role, Schema, Table, View, Volume, Warehouse)
 }
 # In reverse order, so that APPLY MASKING POLICY is tried before APPLY.
 _ALL_PRIVILEGES = sorted({"OWNERSHIP", *(name for names in _PRIVILEGES.values() for name in names)}, reverse=True)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from depot_local.snowflake import errors
 from depot_local.snowflake.errors import SqlError
 from depot_local.snowflake.session import S, Session
-from depot_local.snowflake.state import Account, Database, Integration, Link, Remote, Schema, Table
+from depot_local.snowflake.state import Account, Database, Integration, Link, Remote, Schema, Table, Volume
 
 NOT_INITIALIZED = "ICEBERG_TABLE_NOT_INITIALIZED"
 
@@ -20,19 +20,43 @@ def require_usable(account: Account, database: Database) -> None:
     if database.link:
         Session(account, database.owner).require(database.link.integration, "USAGE")
         require_enabled(database.link.integration)
+        if database.link.volume:
+            Session(account, database.owner).require(database.link.volume, "USAGE")
 
 
-def _require_vending(account: Account, integration: Integration, namespace: str, name: str) -> None:
-    vended = integration.rest_config["ACCESS_DELEGATION_MODE"] == "VENDED_CREDENTIALS"
-    if account.vending_broken or not vended or not account.catalog.vends(integration, namespace, name):
+def is_vended(integration: Integration) -> bool:
+    return bool(integration.rest_config["ACCESS_DELEGATION_MODE"] == "VENDED_CREDENTIALS")
+
+
+def require_in_volume(account: Account, volume: Volume, action: str, file: str) -> None:
+    if not file.startswith(volume.base_url):
+        raise errors.no_access(file, f"it is outside the base URL of external volume {volume.name}")
+    if not (volume.allow_writes or action == "s3:GetObject") or not account.catalog.volume_may(volume, action, file):
+        raise errors.no_access(file, f"external volume {volume.name} is not allowed {action}")
+
+
+def _require_files(
+    account: Account, integration: Integration, namespace: str, name: str, volume: Volume | None
+) -> None:
+    if volume and not is_vended(integration):
+        file = account.catalog.load(integration, namespace, name).metadata_file
+        require_in_volume(account, volume, "s3:GetObject", file)
+    elif (
+        account.vending_broken or not is_vended(integration) or not account.catalog.vends(integration, namespace, name)
+    ):
         raise errors.not_vended(name)
 
 
-def load(account: Account, integration: Integration, namespace: str, name: str) -> Remote:
-    """Returns a table's latest state. Reading it takes vended credentials."""
+def require_writable(account: Account, table: Table) -> None:
+    if table.volume and not is_vended(table.integration):
+        require_in_volume(account, table.volume, "s3:PutObject", table.remote.metadata_file)
+
+
+def load(account: Account, integration: Integration, namespace: str, name: str, volume: Volume | None = None) -> Remote:
+    """Returns a table's latest state. Reading it takes vended credentials, or a volume."""
     require_enabled(integration)
     remote = account.catalog.load(integration, namespace, name)
-    _require_vending(account, integration, namespace, name)
+    _require_files(account, integration, namespace, name, volume)
     return remote
 
 
@@ -40,7 +64,7 @@ def latest(account: Account, table: Table) -> Remote:
     """Like `load`. If another engine has re-created the table, this fails, and a linked database drops its own."""
     database = table.parent.parent
     require_usable(account, database)
-    remote = load(account, table.integration, table.namespace, table.remote_name)
+    remote = load(account, table.integration, table.namespace, table.remote_name, table.volume)
     if remote.uuid != table.remote.uuid:
         if database.link:
             table.parent.remove(table.name)
@@ -135,7 +159,7 @@ def _register(account: Account, link: Link, schema: Schema, name: str) -> None:
     address = link.integration, schema.name, name
     uuid = account.catalog.uuid(*address)
     if not account.lists_unreadable:
-        _require_vending(account, *address)
+        _require_files(account, *address, link.volume)
     if name in schema.tables and schema.tables[name].remote.uuid == uuid:
         return
     remote = account.catalog.load(*address)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from depot_local.snowflake import errors
-from depot_local.snowflake.state import Column, Integration, Remote
+from depot_local.snowflake.state import Column, Integration, Remote, Volume
 
 if TYPE_CHECKING:
     import pyarrow
@@ -19,7 +19,9 @@ class MemoryCatalog:
         self.contents: dict[str, dict[str, Remote]] = {}
         """Each table's latest state, by namespace and name."""
         self.unreadable: set[str] = set()
-        """The names of the tables for which no credentials are vended."""
+        """The names of the tables whose files Snowflake cannot read."""
+        self.folders: dict[str, str] = {}
+        """By namespace, where its tables' files are."""
 
     def commit(self, namespace: str, name: str, columns: Sequence[str] = ()) -> int:
         """Makes the table if need be, and returns the new snapshot's id.
@@ -33,7 +35,7 @@ class MemoryCatalog:
             tables[name] = Remote(uuid=str(uuid.uuid4()), metadata_file="", columns=described)
         before = tables[name]
         snapshot_id = (before.snapshot_id or 0) + 1
-        file = f"s3://{before.uuid}/metadata/{snapshot_id:05}.metadata.json"
+        file = f"{self.folders.get(namespace, 's3://')}{before.uuid}/metadata/{snapshot_id:05}.metadata.json"
         tables[name] = replace(before, metadata_file=file, snapshot_id=snapshot_id, snapshot_time=datetime.now(UTC))
         return snapshot_id
 
@@ -73,6 +75,13 @@ class MemoryCatalog:
 
     def accepts_commits(self, integration: Integration, namespace: str, name: str) -> bool:
         return True
+
+    def volume_may(self, volume: Volume, action: str, file: str) -> bool:
+        tables = (each for held in self.contents.values() for each in held.items())
+        return not any(name in self.unreadable and remote.metadata_file == file for name, remote in tables)
+
+    def create(self, integration: Integration, namespace: str, name: str, columns: list[Column], folder: str) -> None:
+        raise errors.not_modelled("CREATE ICEBERG TABLE without a local AWS")
 
     def scan(self, integration: Integration, namespace: str, name: str, remote: Remote) -> "pyarrow.Table":
         import pyarrow

@@ -10,7 +10,8 @@ from depot_local.snowflake.session import TIMEOUT, Session
 from depot_local.snowflake.state import Account, Database, Relation, Schema, Securable
 
 CACHE = "ICEBERG_METADATA_CACHE_SECONDS"
-_DEFAULTS = {"DATA_RETENTION_TIME_IN_DAYS": 1, CACHE: 300}
+PREFIX = "BASE_LOCATION_PREFIX"
+_DEFAULTS = {"DATA_RETENTION_TIME_IN_DAYS": 1, CACHE: 300, PREFIX: ""}
 _READERS = {"DATA_RETENTION_TIME_IN_DAYS": between(0, 90), CACHE: between(-1, 86400)}
 _ATTRIBUTES = {"COMMENT": "", "AUTO_REFRESH": False}
 _LEVELS: dict[str, type[Securable]] = {"DATABASE": Database, "SCHEMA": Schema, "TABLE": Relation}
@@ -26,7 +27,7 @@ def known(account: Account) -> dict[str, Reader]:
     return {name: reader for name, reader in _READERS.items() if account.preview or name != CACHE}
 
 
-def effective(item: Securable, name: str) -> tuple[int, str]:
+def effective(item: Securable, name: str) -> tuple[Any, str]:
     """Returns a parameter's value and the level that it comes from. The most specific level wins."""
     for level in item.lineage:
         if name in level.parameters:
@@ -39,6 +40,8 @@ def read_change(session: Session, cursor: Cursor, kind: str) -> Callable[[Secura
     readers = known(session.account)
     if kind != "ACCOUNT":
         readers["COMMENT"] = Cursor.string
+    if kind == "DATABASE":
+        readers[PREFIX] = Cursor.string
     if kind == "TABLE":
         readers["AUTO_REFRESH"] = Cursor.boolean
     changes: dict[str, Any]
@@ -96,11 +99,11 @@ def show(session: Session, cursor: Cursor) -> Result:
     cursor.end()
     item = session.find(_LEVELS[scope], path) if path else session.account
     # These are object parameters, which a session does not list.
-    names = [] if scope == "SESSION" else [name for name in known(session.account) if like(pattern, name)]
+    names = [] if scope == "SESSION" else [name for name in (*known(session.account), PREFIX) if like(pattern, name)]
     rows = []
     for name in names:
         value, level = effective(item, name)
-        rows.append([name, str(value), str(_DEFAULTS[name]), level, "", "NUMBER"])
+        rows.append([name, str(value), str(_DEFAULTS[name]), level, "", "STRING" if name == PREFIX else "NUMBER"])
     return Result(["key", "value", "default", "level", "description", "type"], rows)
 
 

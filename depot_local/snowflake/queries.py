@@ -62,6 +62,7 @@ def insert(session: Session, cursor: Cursor) -> Result:
         if column.required and any(row[column.name] is None for row in rows):
             raise SqlError(100072, "22000", f"NULL result in a non-nullable column {display(column.name)}")
     if rows:
+        linking.require_writable(session.account, table)
         session.account.catalog.append(table.integration, table.namespace, table.remote_name, rows)
         linking.refresh(session.account, table)
     return Result(["number of rows inserted"], [[len(rows)]], inserted=len(rows))

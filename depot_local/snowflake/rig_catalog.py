@@ -17,12 +17,13 @@ from pyiceberg.table import Table
 from depot_local import engines
 from depot_local.rig import Rig, root_of
 from depot_local.snowflake import arrow, errors
-from depot_local.snowflake.routes import AssumedRole, DirectRoute, GlueRoute, TableSummary, unless_missing
-from depot_local.snowflake.state import Integration, Remote
+from depot_local.snowflake.catalog_route import CatalogRoute
+from depot_local.snowflake.routes import AssumedRole, DirectRoute, GlueRoute, TableSummary
+from depot_local.snowflake.state import Column, Integration, Remote, Volume
 
 T = TypeVar("T")
-Route = DirectRoute | GlueRoute
-_ROUTES: dict[str, type[Route]] = {"AWS_GLUE": GlueRoute, "AWS_S3TABLES": DirectRoute}
+Route = DirectRoute | GlueRoute | CatalogRoute
+_ROUTES: dict[str, list[type[Route]]] = {"AWS_GLUE": [GlueRoute, CatalogRoute], "AWS_S3TABLES": [DirectRoute]}
 
 
 class RigCatalog:
@@ -33,8 +34,8 @@ class RigCatalog:
         self._iceberg = cache(lambda arn: engines.iceberg_catalog(rig.url, arn, root_of(arn.split(":")[4]), "s3tables"))
         self._seen: dict[object, Any] = {}
         """What this visit has read."""
-        self._visits = 0
-        self._loaded: dict[str, tuple[datetime, Remote]] = {}
+        self._visits, self._region = 0, rig.region
+        self._loaded: dict[str, tuple[object, Remote]] = {}
         """By the table's ARN: when it was last changed, and its state then."""
         for service in ("glue", "iam", "lakeformation", "s3tables"):
             self._client(rig.account, rig.region, service)
@@ -60,30 +61,22 @@ class RigCatalog:
 
     def _open(self, integration: Integration) -> Route:
         config, region = integration.rest_config, integration.signing_region
-        route = _ROUTES.get(config["CATALOG_API_TYPE"].replace("PRIVATE_", ""))
-        if not route or not config["CATALOG_URI"].startswith(f"https://{route.service}."):
+        routes = _ROUTES.get(config["CATALOG_API_TYPE"].replace("PRIVATE_", ""))
+        if not routes or not config["CATALOG_URI"].startswith(f"https://{routes[0].service}."):
             raise errors.catalog_refused(integration.name, f"no catalog answers at {config['CATALOG_URI']}")
-        if config["CATALOG_URI"] != f"https://{route.service}.{region}.amazonaws.com/iceberg":
+        if config["CATALOG_URI"] != f"https://{routes[0].service}.{region}.amazonaws.com/iceberg":
             raise errors.catalog_refused(integration.name, "Credential should be scoped to a valid region.")
-        named = route.catalog_name.fullmatch(config["CATALOG_NAME"] or "")
-        if not named or named.groupdict().get("region", region) != region:
-            raise errors.catalog_refused(integration.name, f"Catalog not found: {config['CATALOG_NAME']}")
-        bucket_arn = f"arn:aws:s3tables:{region}:{named['account']}:bucket/{named['bucket']}"
-        opened = route(partial(self._client, named["account"], region), integration, bucket_arn)
-        if not unless_missing(opened.client("s3tables").get_table_bucket, tableBucketARN=bucket_arn):
-            raise errors.catalog_refused(integration.name, "The specified bucket does not exist.")
-        return opened
-
-    def _list(self, operation: str, key: str, route: Route, **arguments: str) -> list[Any]:
-        pages = route.client("s3tables").get_paginator(operation).paginate(tableBucketARN=route.bucket_arn, **arguments)
-        return [item for page in pages for item in page[key]]
+        for route in routes:
+            named = route.catalog_name.fullmatch(config["CATALOG_NAME"] or "")
+            if named and named.groupdict().get("region", region) == region:
+                opened = route(partial(self._client, named["account"], region), integration, named)
+                if not opened.exists():
+                    raise errors.catalog_refused(integration.name, "The specified bucket does not exist.")
+                return opened
+        raise errors.catalog_refused(integration.name, f"Catalog not found: {config['CATALOG_NAME']}")
 
     def _find(self, route: Route, namespace: str, name: str) -> TableSummary | None:
-        get = partial(unless_missing, route.client("s3tables").get_table, tableBucketARN=route.bucket_arn)
-        found: TableSummary | None = self._once(
-            (route.bucket_arn, namespace, name), lambda: get(namespace=namespace, name=name)
-        )
-        return found
+        return self._once((route.arn, namespace, name), partial(route.find, namespace, name))
 
     def _table(self, integration: Integration, namespace: str, name: str) -> tuple[Route, TableSummary]:
         route = self._route(integration)
@@ -92,7 +85,7 @@ class RigCatalog:
         return route, table
 
     def _iceberg_table(self, integration: Integration, namespace: str, name: str) -> Table:
-        return self._iceberg(self._route(integration).bucket_arn).load_table((namespace, name))
+        return self._iceberg(self._route(integration).arn).load_table((namespace, name))
 
     def assume(self, integration: Integration) -> None:
         AssumedRole(self._client(integration.role_arn.split(":")[4], integration.signing_region, "iam"), integration)
@@ -105,17 +98,14 @@ class RigCatalog:
     def namespaces(self, integration: Integration) -> list[str]:
         route = self._route(integration)
         route.list_namespaces()
-        names = [item["namespace"][0] for item in self._list("list_namespaces", "namespaces", route)]
-        return sorted(filter(route.shows, names))
+        return sorted(filter(route.shows, route.namespaces()))
 
     def tables(self, integration: Integration, namespace: str) -> list[str]:
         route = self._route(integration)
         route.list_tables(namespace)
-        get = route.client("s3tables").get_namespace
-        if not unless_missing(get, tableBucketARN=route.bucket_arn, namespace=namespace):
+        if (listed := route.tables(namespace)) is None:
             raise errors.catalog_refused(integration.name, f"Namespace does not exist: {namespace}")
-        listed = self._list("list_tables", "tables", route, namespace=namespace)
-        self._seen |= {(route.bucket_arn, namespace, item["name"]): item for item in listed}
+        self._seen |= {(route.arn, namespace, item["name"]): item for item in listed}
         return sorted(item["name"] for item in listed)
 
     def has(self, integration: Integration, namespace: str, name: str) -> bool:
@@ -154,6 +144,19 @@ class RigCatalog:
     def accepts_commits(self, integration: Integration, namespace: str, name: str) -> bool:
         route, table = self._table(integration, namespace, name)
         return route.accepts_commits(namespace, table)
+
+    def volume_may(self, volume: Volume, action: str, file: str) -> bool:
+        iam = self._client(volume.location["STORAGE_AWS_ROLE_ARN"].split(":")[4], self._region, "iam")
+        return self._once(volume, partial(AssumedRole, iam, volume)).may_on_file(action, file)
+
+    def create(self, integration: Integration, namespace: str, name: str, columns: list[Column], folder: str) -> None:
+        route = self._route(integration)
+        if self.has(integration, namespace, name):
+            raise errors.exists(name)
+        if not route.accepts_table(namespace, name, folder):
+            raise errors.commit_failed(name, f"{integration.role_arn} is not authorized to create a table in {folder}.")
+        self._iceberg(route.arn).create_table((namespace, name), arrow.schema(columns), folder)
+        self._seen.clear()
 
     def scan(self, integration: Integration, namespace: str, name: str, remote: Remote) -> pyarrow.Table:
         table = self._iceberg_table(integration, namespace, name)

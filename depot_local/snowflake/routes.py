@@ -1,4 +1,4 @@
-"""Whether AWS would let an integration's role make a catalog call, on each of the two routes."""
+"""Whether AWS would let an integration's role make a catalog call, on each of the two routes to S3 Tables."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -9,12 +9,12 @@ from botocore.exceptions import ClientError
 from ministack.core import iam_evaluator
 
 from depot_local.snowflake import errors
-from depot_local.snowflake.state import Integration
+from depot_local.snowflake.state import Integration, Volume
 
 Clients = Callable[[str], Any]
 """Gives a boto3 client of the account's root for a service, in the catalog's account and region."""
 TableSummary = dict[str, Any]
-"""A table as S3 Tables lists it, with its `name` and `tableARN`."""
+"""A table as S3 Tables lists it, with its `name`, `tableARN` and `modifiedAt`. Glue's are given the same keys."""
 
 
 def unless_missing(call: Callable[..., Any], **arguments: object) -> Any:
@@ -31,14 +31,19 @@ def _listed(value: Any) -> list[Any]:
 
 
 class AssumedRole:
-    """The integration's role as IAM has it now. Making one is Snowflake's AssumeRole."""
+    """A role as IAM has it now. Making one is Snowflake's AssumeRole."""
 
-    def __init__(self, iam: Any, integration: Integration) -> None:
-        self.arn, self._integration = integration.role_arn, integration
+    def __init__(self, iam: Any, user: Integration | Volume) -> None:
+        if isinstance(user, Volume):
+            keys = ("STORAGE_AWS_ROLE_ARN", "STORAGE_AWS_IAM_USER_ARN", "STORAGE_AWS_EXTERNAL_ID")
+            self.arn, self._user_arn, self._external_id = (user.location[key] for key in keys)
+        else:
+            self.arn, self._user_arn, self._external_id = user.role_arn, user.iam_user_arn, user.external_id
+        self._name, self._region = user.name, iam.meta.region_name
         name = {"RoleName": self.arn.rpartition("/")[2]}
         role = (unless_missing(iam.get_role, **name) or {}).get("Role")
         if not role or role["Arn"] != self.arn or not self._trusts(role["AssumeRolePolicyDocument"]):
-            raise errors.cannot_assume(integration.iam_user_arn, self.arn)
+            raise errors.cannot_assume(self._user_arn, self.arn)
         documents = [
             iam.get_role_policy(**name, PolicyName=policy)["PolicyDocument"]
             for policy in iam.list_role_policies(**name)["PolicyNames"]
@@ -55,17 +60,23 @@ class AssumedRole:
             statement["Effect"] == "Allow"
             and "sts:AssumeRole" in _listed(statement["Action"])
             and isinstance(statement["Principal"], dict)
-            and _listed(statement["Principal"].get("AWS")) == [self._integration.iam_user_arn]
+            and _listed(statement["Principal"].get("AWS")) == [self._user_arn]
             and _listed(statement.get("Condition", {}).get("StringEquals", {}).get("sts:ExternalId"))
-            == [self._integration.external_id]
+            == [self._external_id]
             for statement in _listed(document["Statement"])
         )
 
     def may(self, action: str, resource: str, namespace: str | None = None) -> bool:
-        keys = {"s3tables:namespace": namespace} if namespace else {}
-        account, region = self.arn.split(":")[4], self._integration.signing_region
+        return self._may(action, resource, {"s3tables:namespace": namespace} if namespace else {})
+
+    def may_on_file(self, action: str, file: str) -> bool:
+        bucket, _, key = file.removeprefix("s3://").partition("/")
+        resource = f"arn:aws:s3:::{bucket}" + f"/{key}" * (action != "s3:ListBucket")
+        return self._may(action, resource, {"s3:prefix": key})
+
+    def _may(self, action: str, resource: str, keys: dict[str, str]) -> bool:
         request = iam_evaluator.EvalContext(
-            self.arn, "AssumedRole", account, action, resource, region, service_context=keys
+            self.arn, "AssumedRole", self.arn.split(":")[4], action, resource, self._region, service_context=keys
         )
         return bool(iam_evaluator.evaluate(request, self._policies).decision == "Allow")
 
@@ -73,10 +84,38 @@ class AssumedRole:
         for resource in resources:
             if not self.may(action, resource, namespace):
                 reason = f"Forbidden: {self.arn} is not authorized to perform: {action} on resource: {resource}"
-                raise errors.catalog_refused(self._integration.name, reason)
+                raise errors.catalog_refused(self._name, reason)
 
 
-class DirectRoute:
+class _ToTableBucket:
+    """What the bucket holds, whoever asks."""
+
+    def __init__(self, client: Clients, integration: Integration, named: re.Match[str]) -> None:
+        self.arn = f"arn:aws:s3tables:{integration.signing_region}:{named['account']}:bucket/{named['bucket']}"
+        self._tables, self._role = client("s3tables"), AssumedRole(client("iam"), integration)
+
+    def exists(self) -> bool:
+        return bool(unless_missing(self._tables.get_table_bucket, tableBucketARN=self.arn))
+
+    def namespaces(self) -> list[str]:
+        pages = self._tables.get_paginator("list_namespaces").paginate(tableBucketARN=self.arn)
+        return list(pages.search("namespaces[].namespace[0]"))
+
+    def tables(self, namespace: str) -> list[TableSummary] | None:
+        pages = self._tables.get_paginator("list_tables").paginate(tableBucketARN=self.arn, namespace=namespace)
+        found: list[TableSummary] | None = unless_missing(lambda: list(pages.search("tables")))
+        return found
+
+    def find(self, namespace: str, name: str) -> TableSummary | None:
+        address = {"tableBucketARN": self.arn, "namespace": namespace, "name": name}
+        found: TableSummary | None = unless_missing(self._tables.get_table, **address)
+        return found
+
+    def accepts_table(self, namespace: str, name: str, folder: str) -> bool:
+        raise errors.not_modelled("CREATE ICEBERG TABLE in S3 Tables")
+
+
+class DirectRoute(_ToTableBucket):
     """S3 Tables' own endpoint, where IAM decides everything."""
 
     service = "s3tables"
@@ -84,20 +123,19 @@ class DirectRoute:
         r"arn:aws[a-z-]*:s3tables:(?P<region>[a-z0-9-]+):(?P<account>\d{12}):bucket/(?P<bucket>[a-z0-9-]+)"
     )
 
-    def __init__(self, client: Clients, integration: Integration, bucket_arn: str) -> None:
-        self.client, self.bucket_arn = client, bucket_arn
-        self._role = AssumedRole(client("iam"), integration)
-        self._role.require("s3tables:GetTableBucket", [self.bucket_arn])
+    def __init__(self, client: Clients, integration: Integration, named: re.Match[str]) -> None:
+        super().__init__(client, integration, named)
+        self._role.require("s3tables:GetTableBucket", [self.arn])
 
     def list_namespaces(self) -> None:
-        self._role.require("s3tables:ListNamespaces", [self.bucket_arn])
+        self._role.require("s3tables:ListNamespaces", [self.arn])
 
     def shows(self, namespace: str) -> bool:
         return True
 
     def list_tables(self, namespace: str) -> None:
         for action in ("s3tables:GetNamespace", "s3tables:ListTables"):
-            self._role.require(action, [self.bucket_arn], namespace)
+            self._role.require(action, [self.arn], namespace)
 
     def load(self, namespace: str, table: TableSummary) -> None:
         for action in ("s3tables:GetTable", "s3tables:GetTableMetadataLocation"):
@@ -111,18 +149,17 @@ class DirectRoute:
         return all(self._role.may(action, table["tableARN"], namespace) for action in actions)
 
 
-class GlueRoute:
+class GlueRoute(_ToTableBucket):
     """Glue's endpoint, where IAM and Lake Formation must both agree."""
 
     service = "glue"
     catalog_name = re.compile(r"(?P<account>\d{12}):s3tablescatalog/(?P<bucket>[a-z0-9-]+)")
 
-    def __init__(self, client: Clients, integration: Integration, bucket_arn: str) -> None:
-        self.client, self.bucket_arn = client, bucket_arn
-        _, self._partition, _, self._region, self._account, resource = bucket_arn.split(":")
+    def __init__(self, client: Clients, integration: Integration, named: re.Match[str]) -> None:
+        super().__init__(client, integration, named)
+        _, self._partition, _, self._region, self._account, resource = self.arn.split(":")
         self._bucket, self._lake = resource.removeprefix("bucket/"), client("lakeformation")
         self._held_on_tables = cache(self._read_held_on_tables)
-        self._role = AssumedRole(client("iam"), integration)
         self._role.require("glue:GetCatalog", self._arns())
         self._catalog = unless_missing(client("glue").get_catalog, CatalogId="s3tablescatalog")
         if not self._catalog:
@@ -170,7 +207,7 @@ class GlueRoute:
 
     @cached_property
     def _lake_vends(self) -> bool:
-        covering = (self.bucket_arn, self.bucket_arn.rpartition("/")[0] + "/*")
+        covering = (self.arn, self.arn.rpartition("/")[0] + "/*")
         registrations = [unless_missing(self._lake.describe_resource, ResourceArn=arn) for arn in covering]
         return bool(
             self._role.may("lakeformation:GetDataAccess", "*")

@@ -38,7 +38,7 @@ class Securable:
     """Pairs of privilege and user."""
     future_grants: set[tuple[str, str, str]] = field(default_factory=set)
     """Triples of kind, privilege and role."""
-    parameters: dict[str, int] = field(default_factory=dict)
+    parameters: dict[str, Any] = field(default_factory=dict)
 
     @property
     def lineage(self) -> list["Securable"]:
@@ -107,6 +107,18 @@ class Integration(Securable):
     iam_user_arn: str
     polled_at: float
     """By the account's clock."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Volume(Securable):
+    kind = "EXTERNAL VOLUME"
+    location: dict[str, str]
+    """Its one storage location, by the keys that DESC shows."""
+    allow_writes: bool
+
+    @property
+    def base_url(self) -> str:
+        return self.location["STORAGE_BASE_URL"]
 
 
 @dataclass(frozen=True)
@@ -182,6 +194,11 @@ class Table(Relation):
     execution_state: str = "RUNNING"
     state_reason: str = ""
 
+    @property
+    def volume(self) -> Volume | None:
+        link = self.parent.parent.link
+        return link.volume if link else None
+
 
 @dataclass(eq=False, kw_only=True)
 class Schema(Securable):
@@ -216,6 +233,7 @@ class Link:
     """The members of LINKED_CATALOG, defaults included."""
     synced_at: float
     """By the account's clock."""
+    volume: Volume | None = field(default=None, repr=False)
     suspended: bool = False
     countdown: int | None = None
     """The statements still to come before the next discovery."""
@@ -253,6 +271,7 @@ class Account(Securable, Switches):
     users: dict[str, User] = field(default_factory=dict)
     warehouses: dict[str, Warehouse] = field(default_factory=dict)
     integrations: dict[str, Integration] = field(default_factory=dict)
+    volumes: dict[str, Volume] = field(default_factory=dict)
     databases: dict[str, Database] = field(default_factory=dict)
     identifiers: dict[str, str] = field(default_factory=dict)
     """Each account identifier that a login may give, with the IAM user that Snowflake then uses in AWS."""
@@ -269,6 +288,7 @@ class Account(Securable, Switches):
         self.grants |= {
             ("APPLY MASKING POLICY", "ACCOUNTADMIN"),
             ("CREATE INTEGRATION", "ACCOUNTADMIN"),
+            ("CREATE EXTERNAL VOLUME", "ACCOUNTADMIN"),
             ("MANAGE GRANTS", "SECURITYADMIN"),
             ("CREATE DATABASE", "SYSADMIN"),
             ("CREATE WAREHOUSE", "SYSADMIN"),
@@ -287,12 +307,16 @@ class Account(Securable, Switches):
     @property
     def objects(self) -> list[Securable]:
         """The account itself, and then everything in it."""
-        named = [item for kind in (Role, User, Warehouse, Integration, Database) for item in self.named(kind).values()]
+        named = [
+            item
+            for kind in (Role, User, Warehouse, Integration, Volume, Database)
+            for item in self.named(kind).values()
+        ]
         return [self, *named, *(item for database in self.databases.values() for item in database.contents)]
 
     def named(self, kind: type[Securable]) -> dict[str, Any]:
-        """Returns the account's own dictionary of roles, users, warehouses, integrations or databases."""
-        found: dict[str, Any] = getattr(self, kind.kind.lower() + "s")
+        """Returns the account's own dictionary of roles, users, warehouses, integrations, volumes or databases."""
+        found: dict[str, Any] = getattr(self, kind.kind.split()[-1].lower() + "s")
         return found
 
     def members(self, kind: type[Securable]) -> Mapping[str, Securable]:

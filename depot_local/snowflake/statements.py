@@ -14,12 +14,13 @@ from depot_local.snowflake import (
     schemas,
     tables,
     views,
+    volumes,
 )
 from depot_local.snowflake.grammar import Cursor
 from depot_local.snowflake.results import Handler, Result
 from depot_local.snowflake.session import Session
 
-_OBJECTS = (databases, integrations, masking, principals, relations, schemas, tables, views)
+_OBJECTS = (databases, integrations, masking, principals, relations, schemas, tables, views, volumes)
 _HANDLERS: dict[str, Handler] = {
     phrase: handler
     for family in (*_OBJECTS, grants, listings, parameters, queries)

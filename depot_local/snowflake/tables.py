@@ -1,14 +1,15 @@
-"""Iceberg tables: listing, altering and refreshing any, and making one in an ordinary database."""
+"""Iceberg tables: listing, altering and refreshing any, and making one."""
 
 import json
+import secrets
 from datetime import datetime
 
-from depot_local.snowflake import linking, listings, masking, parameters, results
+from depot_local.snowflake import datatypes, errors, linking, listings, masking, parameters, results
 from depot_local.snowflake.grammar import Cursor, Reader
 from depot_local.snowflake.results import Handler, Result
 from depot_local.snowflake.schemas import refuse_if_linked
 from depot_local.snowflake.session import Session
-from depot_local.snowflake.state import Database, Integration, Table
+from depot_local.snowflake.state import Column, Database, Integration, Link, Schema, Table
 
 _COLUMNS = """created_on name database_name schema_name owner external_volume_name catalog_name iceberg_table_type
     catalog_table_name catalog_namespace base_location can_write_metadata comment name_mapping owner_role_type
@@ -24,7 +25,14 @@ _PROPERTIES: dict[str, Reader] = {
 
 def create(session: Session, cursor: Cursor) -> Result:
     path = session.complete(cursor.path(), 3)
-    refuse_if_linked(session.find(Database, path[:1]), "CREATE TABLE")
+    database = session.find(Database, path[:1])
+    if (
+        database.link
+        and not database.read_only
+        and (database.link.integration.rest_config["CATALOG_NAME"] or "").isdecimal()
+    ):
+        return _create_in_glue(session, cursor, database, database.link, path[1:])
+    refuse_if_linked(database, "CREATE TABLE")
     given = cursor.properties("TABLE", _PROPERTIES, required=["CATALOG", "CATALOG_TABLE_NAME"])
     cursor.end()
     schema, name = session.place(Table, path)
@@ -46,6 +54,32 @@ def create(session: Session, cursor: Cursor) -> Result:
         auto_refresh=given.get("AUTO_REFRESH", False),
     )
     table.take_future_grants()
+    return results.created(table)
+
+
+def _create_in_glue(session: Session, cursor: Cursor, database: Database, link: Link, path: tuple[str, ...]) -> Result:
+    columns = cursor.bracketed(lambda each: Column(each.name(), datatypes.read(each)))
+    given = cursor.properties("TABLE", {"BASE_LOCATION": Cursor.string}).get("BASE_LOCATION", "").rstrip("/")
+    cursor.end()
+    (namespace, name), account = path, session.account
+    session.require(session.find(Schema, (database.name, namespace)), "CREATE ICEBERG TABLE")
+    session.require_warehouse()
+    unique = f".{secrets.token_hex(4)}"
+    if link.volume and not linking.is_vended(link.integration):
+        prefix, base = parameters.effective(database, parameters.PREFIX)[0].strip("/"), link.volume.base_url
+        inner = (
+            given + unique if given else f"{prefix}/{name}{unique}" if prefix else f"{database.name}/{namespace}/{name}"
+        )
+        folder = inner if "://" in inner else base + inner
+        linking.require_in_volume(account, link.volume, "s3:PutObject", f"{folder}/")
+    elif "://" in given:
+        folder = given + unique
+    else:
+        raise errors.catalog_refused(link.integration.name, "Location information cannot be null")
+    account.catalog.create(link.integration, namespace, name, columns, folder)
+    linking.discover_on_demand(session, database, namespace, name)
+    table = database.schemas[namespace].tables[name]
+    table.owner = session.role
     return results.created(table)
 
 
@@ -108,6 +142,7 @@ def show(session: Session, cursor: Cursor) -> Result:
         results.common(table)
         | {
             "catalog_name": table.integration.name,
+            "external_volume_name": table.volume and table.volume.name,
             "iceberg_table_type": "UNMANAGED",
             "catalog_table_name": table.remote_name,
             "catalog_namespace": table.namespace,

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 from depot_core.access import lake_setup
-from depot_core.locations.s3tables import GLUE_CATALOG
+from depot_core.locations.statements import GLUE_CATALOG
 from depot_core.stored.properties import GrantProperties, LakeFormationProperties
 from depot_local.environment import ACCOUNT
 from tests.faults.lake import Bucket, bucket_arn

@@ -15,7 +15,7 @@ from depot_adapters.aws import cloudformation
 from depot_adapters.aws.lake_formation import LakeFormation
 from depot_core import names
 from depot_core.access.lake import Target
-from depot_core.locations.s3tables import GLUE_CATALOG
+from depot_core.locations.statements import GLUE_CATALOG
 from depot_core.stored import codec
 from depot_core.stored.login import Login
 from depot_core.stored.properties import (

@@ -1,8 +1,7 @@
 """Lake Formation's state for the whole region, which a probe borrows and the ledger restores."""
 
 from depot_core.access.lake_setup import DEFAULT_PERMISSIONS, federation
-from depot_core.locations.s3tables import GLUE_CATALOG
-from depot_core.locations.statements import CatalogRights, allow
+from depot_core.locations.statements import GLUE_CATALOG, CatalogRights, allow
 from depot_core.names import LAKE_FORMATION_ADMIN_PREFIX
 from tests.live.accounts import PREFIX
 from tests.live.aws import unless_gone

@@ -1,6 +1,6 @@
 """What a deploy changed, worked out from the services alone, in the words of `depot plan`'s JSON."""
 
-from depot_core.tables import retired
+from depot_core.names import RETIRED_PREFIX
 from depot_local.snowflake.parameters import CACHE
 from tests.faults import permissions
 
@@ -10,7 +10,7 @@ _NEW_TABLE = {"expire_snapshots": True, "max_snapshot_age_hours": 120, "compact"
 def look(rig, bucket, snowflake):
     snowflake.discover()
     return {
-        "namespaces": {name for name in bucket.namespaces() if not name.startswith(retired.PREFIX)},
+        "namespaces": {name for name in bucket.namespaces() if not name.startswith(RETIRED_PREFIX)},
         "tables": {arn: (*name.split("."), _table(rig, bucket, name)) for name, arn in bucket.tables().items()},
         "integrations": {
             (each.namespace, each.name, each.created_on): {"REFRESH_INTERVAL_SECONDS": each.refresh_interval_seconds}
@@ -71,10 +71,10 @@ def between(before, after, removed):
     """Each change as (namespace, kind, object, part). `removed` are the namespaces whose datasets are gone."""
     yield from ((name, "create-namespace", name, "") for name in after["namespaces"] - before["namespaces"])
     gone = {before["tables"][arn][0] for arn in before["tables"].keys() - after["tables"].keys()}
-    yield from ((name, "drops tables", name, "") for name in gone if not name.startswith(retired.PREFIX))
+    yield from ((name, "drops tables", name, "") for name in gone if not name.startswith(RETIRED_PREFIX))
     for arn, (namespace, name, table) in after["tables"].items():
         old_namespace, old_name, old = before["tables"].get(arn, (namespace, name, None))
-        if namespace.startswith(retired.PREFIX):
+        if namespace.startswith(RETIRED_PREFIX):
             yield from [(old_namespace, "retire-table", old_name, "")] * (old_namespace != namespace)
             continue
         if old_name != name:

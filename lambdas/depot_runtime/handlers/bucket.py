@@ -10,7 +10,7 @@ from typing import Any
 
 from depot_adapters import aws, waiting
 from depot_adapters.aws import cloudformation, ssm
-from depot_adapters.catalogs import s3tables
+from depot_adapters.catalogs.namespace import DENIED
 from depot_adapters.catalogs.s3tables import Bucket
 from depot_adapters.log import log
 from depot_core import storage
@@ -32,7 +32,7 @@ def _apply(request: Request[BucketProperties]) -> str:
         _check_keys(request)
         return request.physical_id
     # The policy that names the bucket may be seconds old.
-    if aws.retry(bucket.exists, settling=s3tables.DENIED):
+    if aws.retry(bucket.exists, settling=DENIED):
         return ids.of_bucket(name, new=False)
     if deletion := ssm.read(Deletion, deletion_name(name)):
         if seconds := recovery.seconds_until_free(deletion, time.time()):

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from depot_adapters import aws
+from depot_adapters import aws, catalogs
 from depot_adapters.aws import cloudformation, ssm
-from depot_adapters.catalogs import s3tables
-from depot_adapters.catalogs.s3tables import Namespace
+from depot_adapters.catalogs.namespace import DENIED
 from depot_adapters.log import log
 from depot_core import names
 from depot_core.ownership import adoption, claim, guard, upgrade
@@ -75,7 +74,7 @@ def _hold(request: Request[GuardProperties], undo: Undo) -> bool:
 
 def _is_absent(dataset: Identity) -> bool:
     # The policy that names the bucket may be seconds old.
-    return not aws.retry(Namespace(dataset.bucket_arn, dataset.namespace).exists, settling=s3tables.DENIED)
+    return not aws.retry(catalogs.of(dataset).exists, settling=DENIED)
 
 
 def _delete(request: Request[GuardProperties]) -> None:
@@ -88,7 +87,7 @@ def _delete(request: Request[GuardProperties]) -> None:
     undoes_create = (
         pin and pin.made_by == _holder(request) and request.rolling_back and not _record(ids.Home.of(dataset))
     )
-    if undoes_create and not Namespace(dataset.bucket_arn, dataset.namespace).delete_if_empty():
+    if undoes_create and not catalogs.of(dataset).delete_if_empty():
         log("kept, since it is not empty", level="WARN", namespace=dataset.namespace)
     frees = bool(dataset.hand_over) and not request.rolling_back and _keeps_its_alias(dataset)
     _release(request, dataset, undoing=bool(pin and pin.freed_by) and request.rolling_back, frees=frees)

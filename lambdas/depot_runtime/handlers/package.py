@@ -5,14 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import TypeVar
 
-from depot_adapters import aws
+from depot_adapters import aws, catalogs
 from depot_adapters.aws import cloudformation, packages, ssm
 from depot_adapters.aws.notes import Notes
-from depot_adapters.catalogs import s3tables
 from depot_adapters.catalogs.iceberg import Catalog
-from depot_adapters.catalogs.s3tables import Namespace
 from depot_adapters.log import log_step
-from depot_core import tags
+from depot_core import locations, tags
 from depot_core.errors import Code, DepotError
 from depot_core.ownership import consent, removal, upgrade
 from depot_core.steps import Refusal, raise_refusals
@@ -21,6 +19,7 @@ from depot_core.stored.records import Record
 from depot_core.stored.undo import Note
 from depot_core.tables import evolution, maintenance, plan, rollback
 from depot_core.tables.deployed import Deployed
+from depot_core.tables.folders import Layout
 from depot_core.tables.maintenance import Maintenance, SetMaintenance
 from depot_core.tables.moves import Contents, Found, Move, RenameTable
 from depot_core.tables.plan import PackagePlan, TablePlan
@@ -38,8 +37,8 @@ _THREADS, _TABLES_A_THREAD = 8, 20
 class Package:
     def __init__(self, request: Request[TablesProperties]) -> None:
         self._request, self._dataset = request, request.properties.declaration.dataset
-        self._catalog = Catalog(self._dataset.bucket_arn, self._dataset.namespace)
-        self._namespace = Namespace(self._dataset.bucket_arn, self._dataset.namespace)
+        self._catalog = Catalog(self._dataset.bucket_arn, self._dataset.namespace, self._dataset.folder)
+        self._namespace = catalogs.of(self._dataset, request.properties.maintenance_role)
         self._mover = Mover(self._dataset)
         self._notes = Notes(self._dataset.environment, request.logical_id)
 
@@ -51,7 +50,8 @@ class Package:
             return
         specs = _specs(request.properties)
         if not request.properties.manage_tables:
-            raise_refusals(plan.check(specs, self._read(spec.name for spec in specs)))
+            layout = self._mover.layout(()) if specs else Layout()
+            raise_refusals(plan.check(specs, self._read({spec.name for spec in specs} - layout.unusable), layout))
             self.forget()
         elif self._has_tables:
             want = Contents.of(request.properties, specs)
@@ -68,12 +68,15 @@ class Package:
             self._carry_out(planned, have, undo)
 
     def _carry_out(self, planned: PackagePlan, have: Found, undo: Undo) -> None:
-        moves = {self._mover.arn(step.source): step for step in planned.moves if isinstance(step, Move)}
+        moves = {self._mover.id(step.source): step for step in planned.moves if isinstance(step, Move)}
         existing = [(each, have.tables[each.origin]) for each in planned.tables if each.origin]
         tables = {table.uuid: noted for each, table in existing if (noted := rollback.before(each, table))}
         undo(self.roll_back)
         homes = {arn: step.source for arn, step in moves.items()}
-        taken = {arn: s3tables.read_tags(arn) or {} for arn, step in moves.items() if "." in step.source}
+        has_tags = locations.of(self._dataset).tags_tables
+        taken = {
+            arn: self._namespace.read_tags(arn) or {} for arn, step in moves.items() if "." in step.source and has_tags
+        }
         previous = self._request.previous
         created = {each.want.name: "" for each in planned.tables if each.shape.creates and previous}
         self._notes.keep(Note(deploy=self._request.deploy, tables=tables, homes=homes, created=created, tags=taken))
@@ -93,7 +96,9 @@ class Package:
             name, replan = each.want.name, partial(evolution.plan, each.want, previous=each.previous)
             if each.shape.creates:
                 undo(partial(self.drop_if_unused, name))
-            self._apply(name, each.shape, replan, each.maintenance, have.maintenance.get(each.origin or ""))
+            self._apply(name, each.shape, replan)
+            if each.shape.creates or each.maintenance:
+                self._maintain(name, have.maintenance.get(each.origin or ""), each.maintenance, each.is_depots)
 
         _each(apply, planned.tables)
         if created and previous and self._request.properties.key not in {None, *previous.keys}:
@@ -103,13 +108,14 @@ class Package:
 
     def _file_if_unused(self, table: str) -> str:
         """The file is read first, so that it cannot be of a write that came after the check."""
-        file = (self._namespace.describe(table) or {}).get("metadataLocation", "")
-        return str(file) if self._catalog.is_unused(table, self._dataset.dataset_id) else ""
+        found = self._namespace.describe(table)
+        return found.metadata_file if found and self._catalog.is_unused(table, self._dataset.dataset_id) else ""
 
     def roll_back(self) -> None:
         """Puts back what the deploy moved and overwrote. Added columns, wider types and tables with rows stay."""
         if not self._has_tables:
             return
+        self._mover.settle()
         note = self._notes.read(self._request.deploy)
         try:
             _each(partial(self._unmake, note), [*note.created])
@@ -120,28 +126,28 @@ class Package:
     def _unmake(self, note: Note, name: str) -> None:
         """Left there, a new table would keep its deploy's encryption key. One that has moved back may have its name."""
         found = self._namespace.describe(name)
-        if found is None or found["tableARN"] in note.homes:
+        if found is None or found.id in note.homes:
             return
         if not note.created[name]:
             self.drop_if_unused(name)
-        elif note.created[name] == found.get("metadataLocation"):
-            self._namespace.drop_unchanged(name, found["versionToken"])
+        elif note.created[name] == found.metadata_file:
+            self._namespace.drop_unchanged(name, found.version)
 
     def _restore(self, note: Note) -> None:
         for arn, before in note.tags.items():
-            s3tables.change_tags(arn, tags.restore(note.homes[arn], before, s3tables.read_tags(arn) or before))
+            have = self._namespace.read_tags(arn) or before
+            self._namespace.change_tags(arn, tags.restore(note.homes[arn], before, have))
         self._mover.move_back(note.homes, self.drop_if_unused)
         tables = self._read(noted.name for noted in note.tables.values())
         for uuid, noted in note.tables.items():
             if (table := tables.get(noted.name)) and table.uuid == uuid:
-                settings = self._namespace.maintenance(noted.name) if noted.maintenance else None
-                upkeep = (
-                    maintenance.restore(noted.name, noted.maintenance, settings)
-                    if noted.maintenance and settings
-                    else ()
-                )
                 replan = partial(rollback.restore, noted)
-                self._apply(noted.name, replan(table), replan, tuple(upkeep), settings)
+                self._apply(noted.name, replan(table), replan)
+                if noted.maintenance:
+                    settings = self._namespace.maintenance(noted.name)
+                    self._maintain(
+                        noted.name, settings, [*maintenance.restore(noted.name, noted.maintenance, settings)]
+                    )
 
     def forget(self) -> None:
         if self._has_tables:
@@ -153,7 +159,7 @@ class Package:
         if described is None:
             return True
         unused = self._catalog.is_unused(table, self._dataset.dataset_id)
-        return unused and self._namespace.drop_unchanged(table, described["versionToken"])
+        return unused and self._namespace.drop_unchanged(table, described.version)
 
     @property
     def _has_tables(self) -> bool:
@@ -174,16 +180,18 @@ class Package:
             return {}
 
     def _observe(self, want: Contents, previous: Contents | None) -> Found:
-        names = want.to_read(())
-        tables = self._read(names)
+        self._mover.settle()
+        names, layout = want.to_read(()), self._mover.layout(want.base_locations)
+        tables = self._read(names - layout.unusable)
         # Most deploys have no use for the retired tables, and are spared the calls.
         retires = want.retired or (previous and previous.retired)
         is_whole = want.by_name.keys() <= tables.keys() and names == want.by_name.keys()
         retired = self._mover.retired() if retires or not is_whole else None
-        tables |= self._read(want.to_read(retired or ()) - names)
+        tables |= self._read(want.to_read(retired or ()) - names - layout.unusable)
         left_out = previous and previous.by_name.keys() - names
         present = self._namespace.table_names() or () if want.retired or left_out or not is_whole else ()
-        for found in () if is_whole else _each(self._read_if_possible, sorted(want.suspects(previous, present))):
+        suspects = () if is_whole else want.suspects(previous, present) - layout.unusable
+        for found in _each(self._read_if_possible, sorted(suspects)):
             tables |= found
         kept = plan.maintained(want, previous, tables)
         return Found(
@@ -191,6 +199,7 @@ class Package:
             maintenance=dict(zip(kept, _each(self._namespace.maintenance, kept), strict=True)),
             names=present,
             retired=retired,
+            layout=layout,
         )
 
     def _consent(self, source: str) -> Refusal | None:
@@ -207,19 +216,18 @@ class Package:
         )
         return consent.check(self._dataset, request.stack, request.properties.offered or (), living, source)
 
-    def _apply(
-        self,
-        name: str,
-        shape: evolution.Plan,
-        replan: Callable[[Deployed | None], evolution.Plan],
-        upkeep: Sequence[SetMaintenance],
-        settings: Maintenance | None,
-    ) -> None:
-        for step in (*shape.changes, *upkeep):
+    def _apply(self, name: str, shape: evolution.Plan, replan: Callable[[Deployed | None], evolution.Plan]) -> None:
+        for step in shape.changes:
             log_step(self._dataset, step)
         if shape.changes:
             self._catalog.apply(name, replan, self._dataset.dataset_id)
-        self._namespace.set_maintenance(name, settings or maintenance.DEFAULTS, upkeep)
+
+    def _maintain(
+        self, name: str, have: Maintenance | None, steps: Sequence[SetMaintenance], is_depots: bool = False
+    ) -> None:
+        for step in steps:
+            log_step(self._dataset, step)
+        self._namespace.set_maintenance(name, have, steps, is_depots=is_depots)
 
 
 def _noting(note: str, old_name: str, table: Deployed | None) -> evolution.Plan:

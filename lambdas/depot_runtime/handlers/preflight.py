@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from depot_adapters.aws.lake_formation import LakeFormation
@@ -17,7 +18,7 @@ from depot_core.steps import Step, raise_refusals
 from depot_core.stored.ids import PreflightId
 from depot_core.stored.login import Login
 from depot_core.stored.marker import Marker, Owner, owned_by
-from depot_core.stored.properties import CatalogApi, PreflightDataset, PreflightProperties, SnowflakeSettings
+from depot_core.stored.properties import PreflightDataset, PreflightProperties
 from depot_runtime.handlers import resource
 from depot_runtime.handlers.resource import Request
 
@@ -31,7 +32,9 @@ def handler(event: Mapping[str, Any], context: Any) -> dict[str, Any]:
 
 def _attributes(request: Request[PreflightProperties], physical_id: str) -> dict[str, str]:
     issued = PreflightId.parse(physical_id)
-    return {"IamUserArn": request.properties.iam_user_arn or (issued.iam_user_arn if issued else "")}
+    user = request.properties.iam_user_arn or (issued.iam_user_arn if issued else "")
+    # A role's trust may name both, also in a rollback that could not learn the second.
+    return {"IamUserArn": user, "VolumeUserArn": (issued and issued.volume_user_arn) or user}
 
 
 def _apply(request: Request[PreflightProperties]) -> str:
@@ -56,7 +59,11 @@ def _apply(request: Request[PreflightProperties]) -> str:
         for each in want.datasets:
             _seal(session, request, each, listing)
         user = want.iam_user_arn or _learned(request, session) or throwaway.iam_user_arn(want.catalog_api)
-        return str(PreflightId(session.account, user))
+        issued = PreflightId.parse(request.physical_id)
+        of_volumes = issued.volume_user_arn if issued and issued.account == session.account else ""
+        if not of_volumes and preflight.makes_volumes(want):
+            of_volumes = throwaway.volume_user_arn()
+        return str(PreflightId(session.account, user, of_volumes))
 
 
 def _seal(
@@ -66,10 +73,7 @@ def _seal(
     dataset = want.dataset
     for own in own_databases(listing, Owner.of(request.stack, dataset)) if want.masks else ():
         if (database := read.database(session, own)) and database.marker.masks != want.masks:
-            wishes = SnowflakeSettings(
-                catalog_api=request.properties.catalog_api, refresh_interval_seconds=0, masking_policies=want.masks
-            )
-            held = observe.sharing(session, database, dataset.namespace, wishes)
+            held = observe.sharing(session, database, dataset.namespace, request.properties.settings_of(want))
             Applier(session, request.stack, dataset).apply(masks.seal(database, held, dataset.namespace, want.masks))
 
 
@@ -108,27 +112,28 @@ def _check_objects(
     )
     yield from plan.claim(dataset, owner, name, want.database_name, have)
     # The integration would refuse this too, but only after the dataset's role had lost the old route's rights.
-    route, previous = request.properties.catalog_api, request.previous
-    deployed = [each.dataset.dataset_id for each in previous.datasets if each.database_name] if previous else []
-    if own and previous and previous.catalog_api is not route and dataset.dataset_id in deployed:
-        yield refusals.database_in_the_way(dataset, own.name, f"catalog_api changes to {route}")
+    previous, now = request.previous, request.properties.settings_of(want)
+    for old in previous.datasets if previous else ():
+        if own and previous and old.database_name and old.dataset.dataset_id == dataset.dataset_id:
+            for setting in ("catalog_api", "storage_access"):
+                if (value := getattr(now, setting)) is not getattr(previous.settings_of(old), setting):
+                    yield refusals.database_in_the_way(dataset, own.name, f"{setting} changes to {value}")
 
 
 def _check_adoption(
     session: Session, request: Request[PreflightProperties], want: PreflightDataset, listing: list[Listed]
 ) -> list[Step]:
-    dataset, stack, route = want.dataset, request.stack, request.properties.catalog_api
-    wishes = SnowflakeSettings(catalog_api=route, refresh_interval_seconds=0, database_name=want.database_name)
+    dataset, stack = want.dataset, request.stack
+    wishes = replace(request.properties.settings_of(want), masking_policies=None)
     have = observe.objects(session, stack, dataset, listing)
     have = observe.offer(session, stack, dataset, wishes, have, with_grants=False)
     return plan.take(stack, model.partly_known(dataset, wishes, want.role_arn), have, creating=False)[0]
 
 
 def _check_lake_formation(want: PreflightProperties) -> None:
-    if want.catalog_api is not CatalogApi.AWS_GLUE or not want.datasets:
-        return
-    lake = LakeFormation(want.lake_formation_admin)
-    for bucket_arn in sorted({dataset.dataset.bucket_arn for dataset in want.datasets}):
-        account = lake.account(bucket_arn)
-        if problems := lake_setup.problems(account, want.lake_formation_admin, want.skip_checks):
-            raise lake_setup.not_set_up(problems, in_iam_mode=account.in_iam_mode)
+    needy = [each for each in want.datasets if want.settings_of(each).needs_lake_formation]
+    admin = next((each.lake_formation_admin for each in needy if each.lake_formation_admin), want.lake_formation_admin)
+    for bucket_arn in sorted({each.dataset.bucket_arn for each in needy}):
+        account = LakeFormation(admin).account(bucket_arn)
+        if problems := lake_setup.problems(account, admin, want.skip_checks):
+            raise lake_setup.not_set_up(problems, in_iam_mode=account.in_iam_mode, federated=account.federated)

@@ -8,8 +8,7 @@ import math
 from contextlib import closing
 from typing import Any
 
-from depot_adapters import waiting
-from depot_adapters.catalogs.s3tables import Namespace
+from depot_adapters import catalogs, waiting
 from depot_adapters.log import log
 from depot_adapters.snowflake import read
 from depot_adapters.snowflake.session import Session
@@ -78,7 +77,7 @@ def _database(session: Session, record: Record, name: str) -> str:
             known = [view for view, digest in read.views(session, own.name, dataset.namespace).items() if digest]
             if name in known:
                 return own.name
-    if name in (Namespace(dataset.bucket_arn, dataset.namespace).table_names() or ()):
+    if name in (catalogs.of(dataset).table_names() or ()):
         raise requests.not_a_query(record, name)
     fix = shorten(suggest(name, known), 300) if known else f"declare it. If it is, run `{repair.command([dataset])}`"
     raise DepotError(dataset.label, f'it has no query "{name}"', fix=fix, code=Code.NOT_FOUND)

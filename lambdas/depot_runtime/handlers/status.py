@@ -21,7 +21,7 @@ from depot_core.stored.survey import Answer, Finding, Question, Seen, Subject
 
 _ANSWER_CHARACTERS = 2_000_000
 """Lambda's answer holds 6 MB. Once this much has been read, the remaining datasets wait for another request."""
-_PRIVILEGES = ("CREATE INTEGRATION", "CREATE DATABASE")
+_PRIVILEGES = ("CREATE INTEGRATION", "CREATE DATABASE", "CREATE EXTERNAL VOLUME")
 
 
 def survey(session: Session, question: Question) -> Answer:
@@ -37,6 +37,7 @@ def survey(session: Session, question: Question) -> Answer:
         roles=tuple(sorted(roles & read.roles(session))) if roles else (),
         listing=tuple(listed for listed in listing if listed.marker or listed.name in names),
         integrations={name: marker for name, marker in read.integrations(session).items() if marker},
+        volumes={name: marker for name, marker in read.volumes(session).items() if marker},
     )
     characters = 0
     for subject in question.subjects:
@@ -82,7 +83,7 @@ def status(session: Session, record: Record, wishes: SnowflakeSettings, table: s
 
 def marked_objects(session: Session, stack: StackId) -> list[dict[str, str]]:
     """What Depot has made from this AWS account and region, for any dataset, so that a caller can find orphans."""
-    found = orphans.marked(stack, read.databases(session), read.integrations(session))
+    found = orphans.marked(stack, read.databases(session), read.integrations(session), read.volumes(session))
     return list(map(asdict, found))
 
 
@@ -93,7 +94,7 @@ def _see(session: Session, stack: StackId, subject: Subject, listing: Sequence[L
 
 
 def _observe(session: Session, stack: StackId, subject: Subject, listing: Sequence[Listed] | None) -> Actual:
-    have = observe.objects(session, stack, subject.dataset, listing)
+    have = observe.objects(session, stack, subject.dataset, listing, subject.settings.volume_name)
     have = observe.offer(session, stack, subject.dataset, subject.settings, have, with_grants=False)
     have = observe.with_queries(session, stack, subject.dataset, have, subject.settings.database_name)
     if have.database is None:

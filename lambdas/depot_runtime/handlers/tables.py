@@ -5,19 +5,18 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from depot_adapters import aws, waiting
+from depot_adapters import aws, catalogs, waiting
 from depot_adapters.aws import cloudformation, ssm
 from depot_adapters.aws.notes import Notes
-from depot_adapters.catalogs import s3tables
-from depot_adapters.catalogs.s3tables import Namespace
+from depot_adapters.catalogs.namespace import DENIED, Namespace
 from depot_adapters.log import log
-from depot_core import storage, tags
+from depot_core import locations, storage, tags
 from depot_core.errors import DepotError
-from depot_core.ownership import claim, hand_over, recovery, removal, switch, upgrade
+from depot_core.ownership import claim, folders, hand_over, recovery, removal, switch, upgrade
 from depot_core.ownership.removal import Drop
 from depot_core.steps import raise_refusals
 from depot_core.stored import ids, records
-from depot_core.stored.properties import Declaration, Identity, NamespaceManagement, TablesProperties
+from depot_core.stored.properties import Declaration, Identity, NamespaceManagement, Removal, TablesProperties
 from depot_core.stored.records import Record
 from depot_runtime.handlers import attempts
 from depot_runtime.handlers.mover import Mover
@@ -58,12 +57,16 @@ def _converge(request: TablesRequest, undo: Undo) -> None:
     elif declared.management is not NamespaceManagement.MANAGED:
         raise_refusals(switch.check(request.properties, [*earlier, *_other_deployed(request)]))
 
-    namespace = Namespace(dataset.bucket_arn, dataset.namespace)
+    if dataset.folder and not request.rolling_back and not (previous and previous.dataset.folder == dataset.folder):
+        raise_refusals(folders.check_kept(declared, [*earlier, *([record.declaration] if record else [])]))
+        raise_refusals(folders.check_apart(dataset, _others_with_folders()))
+
+    namespace = catalogs.of(dataset)
     # The policy that names the bucket may be seconds old.
-    if not aws.retry(namespace.exists, settling=s3tables.DENIED):
+    if not aws.retry(namespace.exists, settling=DENIED):
         raise claim.namespace_missing(declared).error
     if storage.may_lose_a_key(request.properties, request.previous) and not request.rolling_back:
-        keys = {table.name: key for table in namespace.tables() if (key := namespace.key(table.name))}
+        keys = namespace.keys((request.previous.keys if request.previous else set()) - request.properties.keys)
         raise_refusals(storage.check_keys(dataset.label, dataset.bucket, request.properties.keys, keys))
     if record is None or record.stack != request.stack:
         record = _write_record(request, record, undo)  # Now, so that the loser of a race has touched no table.
@@ -94,20 +97,26 @@ def _other_deployed(request: TablesRequest) -> list[Declaration]:
     return [record.declaration for record in ssm.stack_records(None, request.stack.arn)]
 
 
+def _others_with_folders() -> list[Identity]:
+    found = (each for each in ssm.records().values() if isinstance(each, Record) and each.declaration.dataset.folder)
+    exists = cache(cloudformation.stack_exists)
+    return [each.declaration.dataset for each in found if exists(each.stack_id)]
+
+
 def _tag_tables(namespace: Namespace, declared: Declaration, earlier: Sequence[Declaration], undo: Undo) -> None:
     deployed = cache(ssm.records_by_id)
-    for table in namespace.tables():
+    for name, arn in namespace.tagged().items():
         if waiting.seconds_left() < 0:
             log("out of time: the hourly job tags the remaining tables", level="WARN")
             return
-        if (have := s3tables.read_tags(table.arn)) is not None:
+        if (have := namespace.read_tags(arn)) is not None:
             # A table that came from another dataset gives up the tags that that dataset set.
             tagged_for = have.get(tags.DATASET_ID, declared.dataset.dataset_id)
             other = deployed().get(tagged_for) if tagged_for != declared.dataset.dataset_id else None
             before = [*earlier, other.declaration] if isinstance(other, Record) else earlier
-            for step in tags.plan(declared, {table.name: have}, before, lambda each: each in deployed()):
-                undo(partial(s3tables.change_tags, table.arn, step.undone(have)))
-                s3tables.change_tags(table.arn, step)
+            for step in tags.plan(declared, {name: have}, before, lambda each: each in deployed()):
+                undo(partial(namespace.change_tags, arn, step.undone(have)))
+                namespace.change_tags(arn, step)
 
 
 def _write_record(request: TablesRequest, have: Record | None, undo: Undo) -> Record:
@@ -143,7 +152,7 @@ def _delete(request: TablesRequest) -> None:
         _delete_record(request)
         return
     drop = removal.to_drop(declared, record if issued else None, rolling_back=request.rolling_back)
-    namespace = Namespace(dataset.bucket_arn, dataset.namespace)
+    namespace = catalogs.of(dataset)
     package, mover = Package(request), Mover(dataset)
     # First, so that a table which the deploy moved here goes back before any is dropped.
     with attempts.remembered(request, dataset.environment):
@@ -152,12 +161,15 @@ def _delete(request: TablesRequest) -> None:
         else:
             package.forget()
     matters = drop is not Drop.NOTHING or cloudformation.is_cleaning_up(request.stack.arn)
+    if drop is not Drop.NOTHING:
+        mover.settle()
     tables = [table.name for table in namespace.tables()] if matters and namespace.exists() else []
-    sharers = _sharers(dataset) if tables else {}
+    deletes = declared.removal is Removal.DESTROY and not locations.of(dataset).guards_namespaces
+    sharers = _sharers(dataset) if tables or deletes else {}
     if drop is Drop.EVERYTHING and not sharers:
         # The record goes after this, so that a second attempt still finds the consent in it.
         for table in tables:
-            namespace.drop(table)
+            mover.drop(table)
         if not request.rolling_back:
             mover.drop_retired()
     # In an update's cleanup CloudFormation ignores a failure, so the record goes before a table can refuse.
@@ -172,6 +184,8 @@ def _delete(request: TablesRequest) -> None:
         raise removal.still_declared(dataset, f"the record {min(sharers)}")
     if drop is Drop.UNUSED and (kept := [table for table in tables if not package.drop_if_unused(table)]):
         raise removal.not_empty(dataset, kept)
+    if deletes and not request.rolling_back and not namespace.delete_if_empty():  # In a rollback the guard does it.
+        log("kept, since it holds tables that are not Iceberg", level="WARN", namespace=dataset.namespace)
 
 
 def _sharers(dataset: Identity) -> dict[str, Record | DepotError]:

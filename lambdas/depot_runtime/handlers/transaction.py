@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from depot_adapters import catalogs
 from depot_adapters.aws import cloudformation
-from depot_adapters.catalogs.s3tables import Namespace
 from depot_adapters.log import log
 from depot_adapters.snowflake import refresh
 from depot_adapters.snowflake.apply import Applier
@@ -69,7 +69,7 @@ def _refresh(job: Job, record: Record, actions: Sequence[Action]) -> list[Result
     try:
         if settings is None or settings.database_name is None:
             raise DepotError(dataset.label, "it has no linked database to refresh", fix="set linked_database=True")
-        present = {table.name for table in Namespace(dataset.bucket_arn, dataset.namespace).tables()}
+        present = {table.name for table in catalogs.of(dataset).tables()}
         named = [name for action in actions for name in ([action.table] if action.table else sorted(present))]
         wanted = list(dict.fromkeys(named))
         done = {name: requests.unknown_table(record, name, present) for name in named if name not in present}
@@ -121,7 +121,7 @@ def _status(job: Job, record: Record, action: Action, *, with_neighbours: bool) 
         if settings is None:
             raise DepotError(dataset.label, "it is not in Snowflake", fix="give its Environment a SnowflakeExecutor")
         if action.table is not None:
-            present = {table.name for table in Namespace(dataset.bucket_arn, dataset.namespace).tables()}
+            present = {table.name for table in catalogs.of(dataset).tables()}
             if action.table not in present:
                 return requests.unknown_table(record, action.table, present, Operation.STATUS)
         found = status.status(job.snowflake(), record, settings, action.table)

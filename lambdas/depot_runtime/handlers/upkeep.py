@@ -10,9 +10,8 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from depot_adapters import parallel, waiting
+from depot_adapters import catalogs, parallel, waiting
 from depot_adapters.aws import cloudformation, ssm
-from depot_adapters.catalogs import s3tables
 from depot_adapters.log import log
 from depot_adapters.snowflake import observe, read, refresh
 from depot_adapters.snowflake.apply import Applier
@@ -147,16 +146,17 @@ def _current(record: Record) -> Record | None:
 
 def _tag(record: Record, failures: _Failures, is_deployed: Callable[[str], bool]) -> None:
     dataset = record.declaration.dataset
-    tables = s3tables.Namespace(dataset.bucket_arn, dataset.namespace).tables()
+    namespace = catalogs.of(dataset)
+    tables = namespace.tagged()
 
-    def tag(table: s3tables.TableSummary) -> None:
-        with failures.carry_on(table=table.name):
-            if (have := s3tables.read_tags(table.arn)) is not None:
-                for step in tags.plan(record.declaration, {table.name: have}, (), is_deployed):
-                    s3tables.change_tags(table.arn, step)
+    def tag(name: str) -> None:
+        with failures.carry_on(table=name):
+            if (have := namespace.read_tags(tables[name])) is not None:
+                for step in tags.plan(record.declaration, {name: have}, (), is_deployed):
+                    namespace.change_tags(tables[name], step)
 
     # In a new order each hour, so that a namespace too big for one run is covered by several.
-    done = list(parallel.each(tag, random.sample(tables, len(tables)), reserve=waiting.seconds_left() / 4))
+    done = list(parallel.each(tag, random.sample(list(tables), len(tables)), reserve=waiting.seconds_left() / 4))
     if len(done) < len(tables):
         raise DepotError(
             dataset.label,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from depot_adapters import catalogs
 from depot_adapters.aws import ssm
-from depot_adapters.catalogs.s3tables import Namespace
 from depot_adapters.snowflake import refresh
 from depot_core import metrics
 from depot_core.errors import DepotError
@@ -67,7 +67,7 @@ def _list(record: Record, database: str) -> _Listing:
         log_failure(record, error)
         cursor = Cursor()
     listed_at = _now()
-    tables = Namespace(dataset.bucket_arn, dataset.namespace).tables()
+    tables = catalogs.of(dataset).tables()
     return _Listing(
         record, database, cursor, listed_at, {t.name: int(t.modified_at.timestamp() * 1000) for t in tables}
     )

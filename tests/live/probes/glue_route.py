@@ -1,8 +1,7 @@
 """When Lake Formation vends credentials, and which rights its set-up needs. Each probe borrows the region."""
 
 from depot_core.access.lake_setup import DEFAULT_PERMISSIONS
-from depot_core.locations.s3tables import GLUE_CATALOG
-from depot_core.locations.statements import allow, vended_credentials
+from depot_core.locations.statements import GLUE_CATALOG, allow, vended_credentials
 from depot_core.stored.properties import Access, CatalogApi
 from tests.live.lake_formation import FULL_ACCESS, IAM_DEFAULTS
 from tests.live.probe import NotTried, expect, must_work, probe, refusal

@@ -94,9 +94,11 @@ def _converge(session: Session, request: Request) -> IntegrationId:
             is_new = any(isinstance(step, CreateDatabase) for step in steps.database)
             declared, others = (
                 set(tables) & set(want.tables),
-                tables if is_new and (steps.shares or want.settings.roles) else (),
+                tables if is_new and (steps.shares or want.settings.roles or want.settings.has_volume) else (),
             )
             verify.discovery(session, dataset, want.settings.database_name, declared, others, applier.apply)
+            if is_new and want.settings.has_volume and not declared:
+                verify.reading(session, dataset, want.settings.database_name)
         elif want.settings.database_name and request.previous:
             # A table that gets its old name back is a new object in Snowflake, and has to be there to be granted.
             back = set(want.tables) - set(request.previous.tables) - set(have.shares.tables)
@@ -123,7 +125,7 @@ def _converge(session: Session, request: Request) -> IntegrationId:
 
 def _observe(session: Session, request: Request, want: IntegrationProperties) -> Actual:
     dataset, wishes = want.dataset, want.settings
-    have = observe.objects(session, request.stack, dataset)
+    have = observe.objects(session, request.stack, dataset, volume_name=wishes.volume_name)
     if have.database and (wishes.database_name or have.database.marker.found):
         have = replace(have, shares=observe.sharing(session, have.database, dataset.namespace, wishes))
     have = observe.offer(session, request.stack, dataset, wishes, have, with_grants=True)

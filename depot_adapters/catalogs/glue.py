@@ -1,0 +1,172 @@
+"""One database of the Glue catalog. A table in it that is not Iceberg is left alone."""
+
+import statistics
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import partial
+from posixpath import commonpath
+
+from depot_adapters import aws
+from depot_adapters.aws import s3
+from depot_adapters.catalogs import glue_entries as entries
+from depot_adapters.catalogs import rest
+from depot_adapters.catalogs.glue_optimizers import GONE, Optimizers
+from depot_adapters.catalogs.namespace import DENIED, Entry, TableSummary
+from depot_adapters.log import log
+from depot_core.locations.glue import DataCatalog
+from depot_core.stored.properties import Folder
+from depot_core.tables.folders import Layout, overlap
+from depot_core.tables.maintenance import Maintenance, SetMaintenance
+from depot_core.tags import ChangeTags
+
+
+@dataclass(frozen=True)
+class Database:
+    """A `namespace.Namespace`."""
+
+    catalog: DataCatalog
+    name: str
+    maintenance_role: str | None = None
+
+    def beside(self, name: str) -> "Database":
+        return replace(self, name=name)
+
+    def exists(self) -> bool:
+        return aws.unless_missing(lambda: aws.client("glue").get_database(Name=self.name), GONE) is not None
+
+    def folder(self) -> Folder | None:
+        """Its own location if that holds all its tables, and else what those in their commonest bucket share."""
+        if (answer := aws.unless_missing(lambda: aws.client("glue").get_database(Name=self.name), GONE)) is None:
+            return None
+        own = entries.as_folder(answer["Database"].get("LocationUri", ""))
+        found = [table.folder for table in entries.listing(self.name) if table.is_iceberg and table.folder]
+        if found and not (own and all(url.startswith(own) for url in found)):
+            bucket = statistics.mode(url.split("/")[2] for url in found)
+            parents = [url.split("/")[3:-2] for url in found if url.split("/")[2] == bucket]
+            own = entries.as_folder(f"s3://{bucket}/{commonpath(['/'.join(each) for each in parents])}")
+        bucket, _, prefix = own.removeprefix("s3://").partition("/")
+        return Folder(bucket, prefix) if bucket else None
+
+    def has_home(self) -> bool:
+        return True
+
+    def create(self) -> None:
+        place = {"LocationUri": self.catalog.folder.url} if self.catalog.folder else {}
+        call = partial(aws.client("glue").create_database, DatabaseInput={"Name": self.name, **place})
+        aws.unless_missing(partial(aws.retry, call, settling=DENIED), "AlreadyExistsException")
+
+    def delete_if_empty(self) -> bool:
+        """Glue's own call would delete a database with all its tables. Only the Iceberg endpoint refuses to."""
+        if (found := aws.unless_missing(lambda: list(entries.listing(self.name)), GONE)) is None:
+            return True
+        return not found and rest.Catalog(self.catalog.arn).delete_if_empty(self.name)
+
+    def tables(self) -> list[TableSummary]:
+        def summary(table: entries.Table) -> TableSummary:
+            # Glue's times are whole seconds, so the version is what tells two commits of one second apart.
+            apart = timedelta(milliseconds=int(table.found.get("VersionId", 0)) % 1000)
+            return TableSummary(name=table.address[1], modified_at=table.found["UpdateTime"] + apart)
+
+        return [summary(table) for table in entries.listing(self.name) if table.is_iceberg]
+
+    def table_names(self) -> list[str] | None:
+        return aws.unless_missing(lambda: [table.name for table in self.tables()], GONE)
+
+    def describe(self, table: str) -> Entry | None:
+        if (found := entries.get(*self._address(table))) is None or not found.is_iceberg:
+            return None
+        return Entry(id=found.id, version=found.found["VersionId"], metadata_file=found.metadata_file)
+
+    def layout(self, retired: str | None, base_locations: Collection[str]) -> Layout:
+        found, home = self._entries(retired), self.catalog.folder
+        folders = {name: table.folder for name, table in found.items() if table.folder}
+        wanted = {inner: f"{home.url}{inner}/" for inner in base_locations} if home else {}
+        return Layout(
+            home=home,
+            folders=folders,
+            foreign=[name for name, table in found.items() if not (table.is_iceberg or table.is_closed)],
+            occupied=[inner for inner, url in wanted.items() if url not in folders.values() and _holds_files(url)],
+            unsettled=[name for name, table in found.items() if table.is_closed],
+        )
+
+    def settle(self, retired: str) -> None:
+        for name, table in aws.retry(partial(self._entries, retired), settling=DENIED).items():
+            if table.is_closed:
+                log("settling a move or a drop that was cut off", table=name)
+                entries.settle(self.catalog.glue_catalog_id, table)
+
+    def place_of(self, table_id: str, retired: str) -> str | None:
+        return next((name for name, t in self._entries(retired).items() if t.is_iceberg and t.id == table_id), None)
+
+    def move(self, table_id: str, source: str, target: str) -> None:
+        entries.move(self.catalog.glue_catalog_id, table_id, self._address(source), self._address(target))
+
+    def drop(self, table: str, retired: str) -> None:
+        """The files go first, since only the entry says where they are. Any that may be another table's stay."""
+        others, home = self._entries(retired), self.catalog.folder
+        if (own := others.pop(table, None)) is None or not own.is_iceberg:
+            return
+        for folder in (f"{own.folder}data/", f"{own.folder}metadata/"):
+            is_shared = any(other.folder and overlap(other.folder, folder) for other in others.values())
+            if home and own.folder.startswith(home.url) and not is_shared:
+                s3.empty(folder)
+            else:
+                log("kept, since they may not be the table's alone", level="WARN", table=table, files=folder)
+        entries.delete(*own.address)
+
+    def drop_unchanged(self, table: str, version: str) -> bool:
+        """It leaves the files. Glue's delete takes no version, so the entry is closed to writers first."""
+        if found := entries.get(*self._address(table)):
+            if found.found["VersionId"] != version or not entries.close(self.catalog.glue_catalog_id, found):
+                return False
+            entries.delete(*found.address)
+        return True
+
+    def keys(self, doubtful: Collection[str] = ()) -> dict[str, str]:
+        """Each file keeps the key that it was written with, and only a look at every one of them could tell."""
+        return {table.name: min(doubtful) for table in self.tables()} if doubtful else {}
+
+    def default_key(self) -> str | None:
+        return s3.default_key(self.catalog.folder.bucket) if self.catalog.folder else None
+
+    def maintenance(self, table: str) -> Maintenance:
+        return self._optimizers(table).maintenance()
+
+    def set_maintenance(
+        self, table: str, have: Maintenance | None, steps: Sequence[SetMaintenance], *, is_depots: bool = False
+    ) -> None:
+        self._optimizers(table).set(self.maintenance_role or "", have, steps, is_depots=is_depots)
+
+    def tagged(self) -> dict[str, str]:
+        """Glue's tables take no tags."""
+        return {self.name: f"{self.catalog.arn.removesuffix('catalog')}database/{self.name}"}
+
+    def read_tags(self, arn: str) -> dict[str, str] | None:
+        answer = aws.unless_missing(lambda: aws.client("glue").get_tags(ResourceArn=arn), GONE)
+        return None if answer is None else dict(answer.get("Tags", {}))
+
+    def change_tags(self, arn: str, step: ChangeTags) -> None:
+        client = aws.client("glue")
+        calls = [partial(client.untag_resource, TagsToRemove=list(step.remove))] * bool(step.remove)
+        for call in calls + [partial(client.tag_resource, TagsToAdd=step.put)] * bool(step.put):
+            aws.unless_missing(partial(call, ResourceArn=arn), GONE)
+
+    def _entries(self, retired: str | None) -> dict[str, entries.Table]:
+        def of(database: str) -> list[entries.Table]:
+            return aws.unless_missing(lambda: list(entries.listing(database)), GONE) or []
+
+        own = {table.address[1]: table for table in of(self.name)}
+        return own | {".".join(table.address): table for table in of(retired)} if retired else own
+
+    def _optimizers(self, table: str) -> Optimizers:
+        return Optimizers(self.catalog.glue_catalog_id, *self._address(table))
+
+    def _address(self, table: str) -> tuple[str, str]:
+        database, _, name = table.rpartition(".")
+        return database or self.name, name
+
+
+def _holds_files(folder: str) -> bool:
+    """A table that a rollback removed leaves its metadata, and a console makes an empty object for a folder."""
+    return aws.retry(lambda: any(not key.endswith((".metadata.json", "/")) for key in s3.files(folder)))

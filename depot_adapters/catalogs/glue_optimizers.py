@@ -1,0 +1,98 @@
+"""A table's maintenance settings, as Glue's three optimizers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from depot_adapters import aws
+from depot_adapters.catalogs.namespace import DENIED
+from depot_core.tables import maintenance
+from depot_core.tables.maintenance import DEFAULTS, SWITCHES, Maintenance, SetMaintenance, Unmaintained
+
+GONE = "EntityNotFoundException"
+
+_ORPHANS = "orphan_file_deletion"
+_ORPHAN_DAYS = 13
+"""As long as S3 Tables keeps a file that no snapshot refers to."""
+_TYPES = {"expire_snapshots": "retention", "compact": "compaction"}
+_NEW_ROLE = (*DENIED, "InvalidInputException")
+
+
+@dataclass(frozen=True)
+class Optimizers:
+    catalog_id: str
+    database: str
+    table: str
+
+    def read(self, kinds: Sequence[str] = (_ORPHANS, *_TYPES.values())) -> dict[str, dict[str, Any]]:
+        """The configuration of each that exists."""
+        return {kind: found["configuration"] for kind in kinds if (found := self._get(kind))}
+
+    def restore(self, configurations: Mapping[str, dict[str, Any]]) -> None:
+        for kind, configuration in configurations.items():
+            self._put(kind, configuration, exists=False)
+
+    def maintenance(self) -> Maintenance:
+        found = self.read(list(_TYPES.values()))
+        retention, compaction = (_settings(kind, found.get(kind, {})) for kind in _TYPES.values())
+        settings: dict[str, Any] = maintenance.settings(DEFAULTS) | {
+            "max_snapshot_age_hours": retention.get("snapshotRetentionPeriodInDays", 5) * 24,
+            "min_snapshots_to_keep": retention.get("numberOfSnapshotsToRetain", 1),
+            "compaction_strategy": compaction.get("strategy", DEFAULTS.compaction_strategy),
+            **{switch: bool(found.get(kind, {}).get("enabled")) for switch, kind in _TYPES.items()},
+        }
+        absent = tuple(switch for switch, kind in _TYPES.items() if kind not in found)
+        return Unmaintained(**settings, absent=absent) if absent else Maintenance(**settings)
+
+    def set(self, role: str, have: Maintenance | None, steps: Sequence[SetMaintenance], *, is_depots: bool) -> None:
+        """Another's table may share its folder, so only Depot's own get the job that deletes unknown files there."""
+        changes = {step.setting: step.after for step in steps}
+        want = maintenance.settings(have or DEFAULTS) | changes
+        due = [switch for switch, keys in SWITCHES.items() if have is None or changes.keys() & {switch, *keys}]
+        found = self.read() if have and due else {}
+        if due and is_depots and _ORPHANS not in found:
+            settings = {"orphanFileRetentionPeriodInDays": _ORPHAN_DAYS}
+            self._put(_ORPHANS, {"roleArn": role, "enabled": True, **_block(_ORPHANS, settings)}, exists=False)
+        for switch in due:
+            kind = _TYPES[switch]
+            old = found.get(kind, {})
+            # A job that works keeps its role, since a rollback may be about to delete the one that is given.
+            kept = {**old, "roleArn": old["roleArn"] if old.get("enabled") else role, "enabled": want[switch]}
+            self._put(kind, kept | _block(kind, _wanted(kind, want, _settings(kind, old))), exists=bool(old))
+
+    def _get(self, kind: str) -> dict[str, Any] | None:
+        call = partial(aws.client("glue").get_table_optimizer, **self._address(kind))
+        answer = aws.unless_missing(call, GONE)
+        return answer and answer.get("TableOptimizer")
+
+    def _put(self, kind: str, configuration: dict[str, Any], *, exists: bool) -> None:
+        client, arguments = aws.client("glue"), {**self._address(kind), "TableOptimizerConfiguration": configuration}
+        create = partial(aws.retry, partial(client.create_table_optimizer, **arguments), settling=_NEW_ROLE)
+        if exists or aws.unless_missing(create, "AlreadyExistsException") is None:
+            aws.retry(partial(client.update_table_optimizer, **arguments), settling=_NEW_ROLE)
+
+    def _address(self, kind: str) -> dict[str, str]:
+        return {"CatalogId": self.catalog_id, "DatabaseName": self.database, "TableName": self.table, "Type": kind}
+
+
+def _wanted(kind: str, want: Mapping[str, Any], old: Mapping[str, Any]) -> dict[str, Any]:
+    """What Depot has no setting for stays as it is."""
+    if kind == "retention":
+        days, count = want["max_snapshot_age_hours"] // 24, want["min_snapshots_to_keep"]
+        given = {"snapshotRetentionPeriodInDays": days, "numberOfSnapshotsToRetain": count}
+        return {"cleanExpiredFiles": True, **old, **given}
+    settings = {**old, "strategy": want["compaction_strategy"]}
+    return {key: value for key, value in settings.items() if value != DEFAULTS.compaction_strategy}
+
+
+def _block(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {_block_name(kind): {"icebergConfiguration": settings}}
+
+
+def _settings(kind: str, configuration: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(configuration.get(_block_name(kind), {}).get("icebergConfiguration", {}))
+
+
+def _block_name(kind: str) -> str:
+    return "orphanFileDeletionConfiguration" if kind == _ORPHANS else f"{kind}Configuration"
