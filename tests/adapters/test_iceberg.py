@@ -22,6 +22,7 @@ from depot_adapters.catalogs import iceberg
 from depot_core.errors import DepotError
 from depot_core.steps import raise_refusals
 from depot_core.tables import evolution
+from depot_core.tables.folders import Layout
 from depot_core.tables.plan import check
 from depot_core.tables.spec import TableSpec
 from depot_core.tables.types import FORMAT_3_KINDS, PRIMITIVE_KINDS
@@ -51,7 +52,7 @@ class Lake:
         self.catalog.apply(spec.name, lambda have: evolution.plan(spec, have, have and have.spec), DATASET)
 
     def check(self, *specs):
-        raise_refusals(check(specs, self.catalog.read(spec.name for spec in specs)))
+        raise_refusals(check(specs, self.catalog.read(spec.name for spec in specs), Layout()))
 
     def deploy(self, *specs):
         raise_refusals(refusal for spec in specs for refusal in self.plan(spec).refusals)

@@ -6,7 +6,6 @@ import pytest
 from moto import mock_aws
 
 from depot_adapters import aws
-from depot_adapters.catalogs import s3tables
 from depot_adapters.catalogs.s3tables import Namespace
 from depot_core.tags import ChangeTags
 
@@ -49,18 +48,18 @@ def test_a_drop_takes_one_table_and_can_be_repeated(on_either):
     sales = filled(sales=2)
 
     for _ in range(2):
-        sales.drop("t0")
+        sales.drop("t0", "retired")
 
-    assert (sales.describe("t0"), sales.describe("t1")["name"]) == (None, "t1")
+    assert (sales.describe("t0"), sales.table_names()) == (None, ["t1"])
 
 
 def test_tags_are_put_and_removed_and_a_table_that_is_gone_has_none(on_rig):
     sales = filled(sales=1)
-    (table,) = sales.tables()
-    s3tables.change_tags(table.arn, ChangeTags((), {"a": "1", "b": "2"}, ()))
-    s3tables.change_tags(table.arn, ChangeTags((), {"c": ""}, ("a",)))
-    assert s3tables.read_tags(table.arn) == {"b": "2", "c": ""}
+    ((name, arn),) = sales.tagged().items()
+    sales.change_tags(arn, ChangeTags((), {"a": "1", "b": "2"}, ()))
+    sales.change_tags(arn, ChangeTags((), {"c": ""}, ("a",)))
+    assert sales.read_tags(arn) == {"b": "2", "c": ""}
 
-    sales.drop(table.name)
-    s3tables.change_tags(table.arn, ChangeTags((), {"a": "1"}, ("b",)))
-    assert s3tables.read_tags(table.arn) is None
+    sales.drop(name, "retired")
+    sales.change_tags(arn, ChangeTags((), {"a": "1"}, ("b",)))
+    assert sales.read_tags(arn) is None

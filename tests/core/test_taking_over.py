@@ -188,4 +188,4 @@ def test_an_edited_marker_cannot_put_sql_into_a_restored_setting():
 def test_nobody_is_advised_to_drop_what_was_adopted_or_handed_over(notes, advice):
     stack, integration = marked(**notes)
 
-    assert [each.removal.split()[0] for each in orphans.marked(stack, (), {"LAKE": integration.marker})] == advice
+    assert [each.removal.split()[0] for each in orphans.marked(stack, (), {"LAKE": integration.marker}, {})] == advice

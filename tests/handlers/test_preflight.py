@@ -32,12 +32,12 @@ def pem(key, encryption=None):
 
 def test_it_learns_the_iam_user_once_and_leaves_nothing(account):
     resource = account.resource().deploy(preflight(roles=("ANALYST",)))
-    assert resource.attributes == {"IamUserArn": state.IAM_USER_ARN}
+    assert resource.attributes == {"IamUserArn": state.IAM_USER_ARN, "VolumeUserArn": state.IAM_USER_ARN}
     assert resource.id == f"depot-preflight/1/AWS_EU_WEST_3.XY12345/{state.IAM_USER_ARN}"
     assert account.contents() == {}
 
     resource.deploy(preflight("OTHER"))
-    assert resource.attributes == {"IamUserArn": state.IAM_USER_ARN}
+    assert resource.attributes == {"IamUserArn": state.IAM_USER_ARN, "VolumeUserArn": state.IAM_USER_ARN}
     resource.delete()
 
     assert len(account.snowflake.sent("^CREATE CATALOG")) == 1
@@ -47,11 +47,11 @@ def test_it_learns_the_iam_user_once_and_leaves_nothing(account):
 def test_a_given_iam_user_is_used_and_is_not_remembered_once_taken_away(account):
     given = "arn:aws:iam::999999999999:user/wrong"
     resource = account.resource().deploy(preflight(iam_user_arn=given))
-    assert resource.attributes == {"IamUserArn": given}
+    assert resource.attributes == {"IamUserArn": given, "VolumeUserArn": given}
     assert account.snowflake.sent("^CREATE CATALOG") == []
 
     resource.send("Update", preflight(), id=resource.id, old=resource.properties)
-    assert resource.attributes == {"IamUserArn": state.IAM_USER_ARN}
+    assert resource.attributes == {"IamUserArn": state.IAM_USER_ARN, "VolumeUserArn": state.IAM_USER_ARN}
 
 
 def test_an_account_that_tries_the_role_at_create_is_told_to_pass_the_iam_user(account):
@@ -244,7 +244,7 @@ def test_a_rollback_knows_the_iam_user_with_snowflake_unreachable(account):
     account.snowflake.go_unreachable()
 
     assert "cannot be reached" in resource.refuse(preflight("OTHER"))
-    assert resource.attributes == {"IamUserArn": state.IAM_USER_ARN}
+    assert resource.attributes == {"IamUserArn": state.IAM_USER_ARN, "VolumeUserArn": state.IAM_USER_ARN}
 
 
 def test_a_database_that_a_failed_deploy_left_blocks_no_change_of_route(account):
