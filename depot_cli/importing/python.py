@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from depot_cli.importing.origin import Origin
-from depot_core import names, tags
+from depot_core import locations, names, tags
 from depot_core.locations.glue import DataCatalog
 from depot_core.snowflake.sql import identifier
 from depot_core.stored.properties import Declaration, SnowflakeSettings
@@ -79,7 +79,7 @@ def _snowflake(declared: Declaration) -> dict[str, str]:
     usual = SnowflakeSettings(
         catalog_api=settings.catalog_api,
         refresh_interval_seconds=_REFRESH_SECONDS,
-        database_name=names.default_database(declared.dataset.environment, declared.dataset.namespace),
+        database_name=locations.default_database(declared.dataset),
         table_cache_seconds=settings.table_cache_seconds,
         storage_access=settings.storage_access if settings.has_volume else None,
         volume_name=settings.volume_name,

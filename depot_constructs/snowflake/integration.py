@@ -17,7 +17,7 @@ from depot_constructs.packages.contents import Contents
 from depot_constructs.snowflake import narrowing
 from depot_constructs.snowflake.config import SnowflakeConfig
 from depot_constructs.snowflake.preflight import Preflight
-from depot_core import names, validate
+from depot_core import locations, names, validate
 from depot_core.errors import DepotError, shorten
 from depot_core.locations.statements import document, trust
 from depot_core.stored.properties import (
@@ -88,7 +88,7 @@ def settings_for(
     caches = {table.name: table.metadata_cache_seconds for table in tables if table.metadata_cache_seconds is not None}
     database = None
     if given.linked_database:
-        database = given.database_name or names.default_database(dataset.environment, dataset.namespace)
+        database = given.database_name or locations.default_database(dataset)
         fix = 'set database_name: SnowflakeConfig(database_name="...")'
         if problems := names.database_problems(database):
             raise DepotError(path, f'the database name "{shorten(database)}" {"; ".join(problems)}', fix=fix)

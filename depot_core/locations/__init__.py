@@ -6,13 +6,14 @@ Both classes have the same members, so no caller needs to know which it has.
 from collections.abc import Mapping
 from typing import Any
 
+from depot_core import names
 from depot_core.locations import glue, s3tables
 from depot_core.locations.glue import DataCatalog
 from depot_core.locations.s3tables import TableBucket, made_by
 from depot_core.stored.properties import Folder, Identity
 from depot_core.stored.records import StackId
 
-__all__ = ["Location", "arn_beside", "at", "made_by", "named", "namespaces_in", "of"]
+__all__ = ["Location", "arn_beside", "at", "default_database", "made_by", "named", "namespaces_in", "of"]
 
 Location = TableBucket | DataCatalog
 
@@ -30,6 +31,12 @@ def named(bucket: str, partition: str, region: str, account: str) -> Location:
     if bucket == glue.NAME:
         return DataCatalog.at(partition, region, account)
     return TableBucket.at(partition, region, account, bucket)
+
+
+def default_database(dataset: Identity) -> str:
+    """In Snowflake. A Glue database's name may start with the environment's already, and then that is not repeated."""
+    start = f"{names.derive_namespace(dataset.environment)}_" if dataset.bucket == glue.NAME else ""
+    return names.default_database(dataset.environment, dataset.namespace.removeprefix(start))
 
 
 def arn_beside(stack: StackId, bucket: str) -> str:
