@@ -324,7 +324,7 @@ class Dataset(Construct):
             return Contents()
         contents = Contents.of(package, self._path)
         for spec in contents.tables:
-            for warning_id, message in engine_warnings(spec):
+            for warning_id, message in engine_warnings(spec, on_s3_tables=isinstance(config, S3TablesConfig)):
                 Annotations.of(self).add_warning_v2(warning_id, message)
         return contents
 

@@ -23,9 +23,10 @@ _RETENTION_PROPERTIES = {
 }
 
 
-def engine_warnings(spec: TableSpec) -> list[tuple[str, str]]:
+def engine_warnings(spec: TableSpec, *, on_s3_tables: bool = True) -> list[tuple[str, str]]:
     """Each warning's id, by which users acknowledge it, and its message. No id occurs twice."""
-    return [(f"depot:table:{name}", f'Table "{spec.name}" {message}.') for name, message in _findings(spec)]
+    found = _findings(spec, on_s3_tables)
+    return [(f"depot:table:{name}", f'Table "{spec.name}" {message}.') for name, message in found]
 
 
 def widening_warning(old: Type, new: Type) -> str | None:
@@ -36,9 +37,11 @@ def widening_warning(old: Type, new: Type) -> str | None:
     return None
 
 
-def _findings(spec: TableSpec) -> Iterator[tuple[str, str]]:
+def _findings(spec: TableSpec, on_s3_tables: bool) -> Iterator[tuple[str, str]]:
     properties = {key: value.lower() for key, value in spec.iceberg_properties.items()}
-    for kind, consequence in _TYPES.items():
+    for kind, consequence in (
+        _TYPES if on_s3_tables else _TYPES | {"fixed": "Athena cannot use it. Use binary"}
+    ).items():
         if paths := [path for path, field in walk(spec.columns) if field.type.kind == kind]:
             yield f"{kind}Type", f"has the type {kind} in {', '.join(paths)}: {consequence}"
     if paths := list(_required_in_absent(spec.columns, may_be_absent=False)):
@@ -61,6 +64,8 @@ def _findings(spec: TableSpec) -> Iterator[tuple[str, str]]:
         yield "sortOrder", "has a sort order: DuckDB refuses INSERT without SET unsafe_iceberg_ignore_sort_order=true"
     if any(properties.get(key) == "copy-on-write" for key in WRITE_MODE_PROPERTIES):
         yield "copyOnWrite", "is copy-on-write: DuckDB refuses to delete or update its rows"
+    if not on_s3_tables:
+        return
     if (codec := properties.get("write.parquet.compression-codec")) in ("brotli", "lz4"):
         yield "compression", f"is compressed with {codec}: S3 Tables does not compact it. Use zstd"
     if retention := [key for key in _RETENTION_PROPERTIES if key in properties]:
