@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from ministack.services import iam as upstream_iam
+from ministack.services import s3
 from ministack.services.cloudformation import provisioners
 
 from depot_local.aws import glue, glue_databases, iam, lakeformation, s3tables
@@ -27,6 +29,8 @@ def install() -> None:
     ):
         handlers[f"AWS::{kind}"] = {"create": create, "update": update, "delete": _unless_gone(delete)}
         provisioners._REPLACING_PROPERTIES[f"AWS::{kind}"] = frozenset(replacing)
+    bucket = handlers["AWS::S3::Bucket"]
+    bucket["delete"] = partial(_delete_if_empty, bucket["delete"])
     for kind in ("TableBucket", "Table"):
         provisioners._STACK_TAG_PROPERTY[f"AWS::S3Tables::{kind}"] = ("Tags", "list")
 
@@ -53,6 +57,12 @@ def check_limits(kind: str, properties: Json, is_new: bool) -> None:
 def _check_inline_policies(policies: Iterable[Any]) -> None:
     if sum(map(iam.size, policies)) > 10240:
         raise ValueError("Maximum policy size of 10240 bytes exceeded for role")
+
+
+def _delete_if_empty(delete: Callable[[str, Json], None], bucket: str, properties: Json) -> None:
+    if s3._buckets.get(bucket, {}).get("objects"):
+        raise ValueError("The bucket you tried to delete is not empty")
+    delete(bucket, properties)
 
 
 def _unless_gone(delete: Callable[[str], None]) -> Callable[[str, Json], None]:

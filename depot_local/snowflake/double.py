@@ -27,7 +27,7 @@ from depot_local.snowflake.switches import Switches
 if TYPE_CHECKING:
     from depot_local.rig import Rig
 
-_OF_ACCOUNT = {"catalog", "integrations", "databases", *(switch.name for switch in fields(Switches))}
+_OF_ACCOUNT = {"catalog", "integrations", "databases", "volumes", *(switch.name for switch in fields(Switches))}
 
 
 @cache
