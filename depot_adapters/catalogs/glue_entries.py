@@ -115,8 +115,8 @@ def settle(catalog_id: str, table: Table) -> None:
     if note["target"] and (moved := get(*note["target"])) and moved.id == table.id:
         _finish(catalog_id, table, moved.address)
     else:
+        _update(table, _opened(table))  # First, since only an Iceberg table can have an optimizer.
         Optimizers(catalog_id, *table.address).restore(note["optimizers"])
-        _update(table, _opened(table))
 
 
 def _finish(catalog_id: str, table: Table, target: tuple[str, str]) -> None:

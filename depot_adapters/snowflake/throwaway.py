@@ -1,6 +1,6 @@
 """Short-lived objects, through which the preflight learns what Snowflake tells in no other way."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -51,7 +51,7 @@ class Throwaway:
         """Snowflake shows its one IAM user only on an integration. This one names a made-up role and bucket."""
         wishes = SnowflakeSettings(catalog_api=catalog_api, refresh_interval_seconds=86400)
         integration = model.wanted_integration(self._stack, self._made_up(wishes))
-        with self._swept(f"catalog integration {self._name}"):
+        with self._swept(f"catalog integration {self._name}", self._remove):
             try:
                 self._session.query(
                     statements.create_integration(replace(integration, name=self._name, marker=self._marker))
@@ -74,13 +74,10 @@ class Throwaway:
         wishes = SnowflakeSettings(catalog_api=CatalogApi.AWS_GLUE, refresh_interval_seconds=0, storage_access=access)
         volume = model.wanted_volume(self._stack, self._made_up(wishes))
         assert volume
-        drop = statements.drop_volume(self._name)
-        self._session.query(drop)  # A run that was cut short may have left it.
-        try:
+        self._remove_volumes()  # A run that was cut short may have left one.
+        with self._swept(f"external volume {self._name}", self._remove_volumes):
             self._session.query(statements.create_volume(replace(volume, name=self._name, marker=self._marker)))
             found = read.volume(self._session, self._name)
-        finally:
-            self._session.query(drop)
         if found is None or found.iam_user_arn is None:
             fix = "use storage_access=StorageAccess.VENDED_CREDENTIALS, and report this to Depot's maintainers"
             raise DepotError("Snowflake", "DESC EXTERNAL VOLUME shows no IAM user", fix=fix, code=Code.SERVICE)
@@ -105,7 +102,9 @@ class Throwaway:
         """
         if not databases and not roles:
             return
-        with self._swept(f"the empty database {self._name}, which may have one of the wanted names by now"):
+        with self._swept(
+            f"the empty database {self._name}, which may have one of the wanted names by now", self._remove
+        ):
             current = self._name
             self._session.query(f"CREATE DATABASE {identifier(current)} {statements.comment(self._marker)}")
             for role in roles:
@@ -124,16 +123,21 @@ class Throwaway:
                 current = name
 
     @contextmanager
-    def _swept(self, what: str) -> Iterator[None]:
+    def _swept(self, what: str, remove: Callable[[], None]) -> Iterator[None]:
         try:
             yield
         finally:
             try:
-                self._remove()
+                remove()
             except SnowflakeError as error:
                 log("a throwaway may be left", level="WARN", throwaway=what)
                 fix = f"{error.fix}. The next deploy drops {what}"
                 raise error.reworded(fix=fix) from error
+
+    def _remove_volumes(self) -> None:
+        for name, marker in read.volumes(self._session).items():
+            if owned_by(marker, self._marker.owner):
+                self._session.query(statements.drop_volume(name))
 
     def _remove(self) -> None:
         # It is looked up by marker, because a rename that got no answer may have happened or not.
