@@ -9,11 +9,14 @@ from pyiceberg.table.snapshots import Operation, Snapshot, Summary
 from pyiceberg.table.update import AddSnapshotUpdate, SetSnapshotRefUpdate
 from pyiceberg.types import LongType, NestedField
 
+from depot_adapters.catalogs.glue_optimizers import Optimizers
 from depot_core import tags
+from depot_core.locations.glue import NAME as GLUE
 from depot_core.stored import ids, records
 from depot_core.stored.properties import (
     RELEASE,
     Declaration,
+    Folder,
     GuardProperties,
     Identity,
     NamespaceManagement,
@@ -26,9 +29,13 @@ from tests.faults.stack import Namespace
 
 DESTROY = {"removal": Removal.DESTROY}
 CONSENT = {"removal": Removal.DESTROY, "auto_delete": True}
+ON_GLUE = {"bucket": GLUE}
+FILES, MAINTENANCE_ROLE = "files", f"arn:aws:iam::{ACCOUNT}:role/maintenance"
 
 
 def bucket_arn(bucket="lake"):
+    if bucket == GLUE:
+        return f"arn:aws:glue:{REGION}:{ACCOUNT}:catalog"
     return f"arn:aws:s3tables:{REGION}:{ACCOUNT}:bucket/{bucket}"
 
 
@@ -57,6 +64,7 @@ class Dataset:
     @property
     def identity(self):
         place = {"bucket": self.bucket, "bucket_arn": bucket_arn(self.bucket), "namespace": self.namespace}
+        place["folder"] = Folder(FILES, f"lake/{self.namespace}/") if self.bucket == GLUE else None
         return Identity(environment=self.environment, alias=self.alias, integration=self.integration, **place)
 
     @property
@@ -82,7 +90,10 @@ class Dataset:
             release=self.release,
             hand_over=self.hand_over or None,
         )
-        return TablesProperties(declaration=declaration, tables=self.tables, namesakes=tuple(namesakes))
+        role = MAINTENANCE_ROLE if self.bucket == GLUE else None
+        return TablesProperties(
+            declaration=declaration, tables=self.tables, namesakes=tuple(namesakes), maintenance_role=role
+        )
 
 
 def template(*datasets):
@@ -93,12 +104,16 @@ def template(*datasets):
         found[f"DepotTables{dataset_id}"] = each.properties(() if each.managed else sorted(namesakes))
         if not each.external:
             found[ids.guards_logical_id(each.path)] = GuardProperties(
-                **vars(each.identity) | {"integration": None},
+                **vars(each.identity) | {"integration": None, "folder": None},
                 adopted=each.adopted or None,
                 hand_over=each.hand_over or None,
             )
         if each.managed:
-            found[f"DepotNamespace{dataset_id}"] = Namespace(bucket_arn(each.bucket), each.namespace, each.removal)
+            folder = each.identity.folder
+            removal = Removal.RETAIN if folder else each.removal
+            found[f"DepotNamespace{dataset_id}"] = Namespace(
+                bucket_arn(each.bucket), each.namespace, removal, folder and folder.url
+            )
     return found
 
 
@@ -182,3 +197,75 @@ class Bucket:
             found[f"{name} tags"] = self._client.list_tags_for_resource(resourceArn=arn)["tags"]
             found[f"{name} upkeep"] = self._client.get_table_maintenance_configuration(**address)["configuration"]
         return found
+
+
+class GlueCatalog(Bucket):
+    """The same for the Glue catalog, with an ordinary bucket for the files."""
+
+    def __init__(self, rig):
+        self._rig, self._client, self._snapshots = rig, rig.client("glue"), count(1)
+        self.arn, self._engine = bucket_arn(GLUE), None
+        rig.client("s3").create_bucket(Bucket=FILES)
+        rig.client("iam").create_role(RoleName="maintenance", AssumeRolePolicyDocument='{"Statement": []}')
+
+    def make_namespace(self, name):
+        self._client.create_database(DatabaseInput={"Name": name})
+
+    def make_table(self, namespace, name, folder=None):
+        location = f"s3://{FILES}/{folder or f'lake/sales/{name}'}"
+        self.engine.create_table((namespace, name), Schema(NestedField(1, "id", LongType())), location=location)
+
+    def make_hive_table(self, namespace, name, folder):
+        place = {"Location": f"s3://{FILES}/{folder}"}
+        self._client.create_table(DatabaseName=namespace, TableInput={"Name": name, "StorageDescriptor": place})
+        self._rig.client("s3").put_object(Bucket=FILES, Key=f"{folder}/{name}.csv", Body=b"1")
+
+    def keep_snapshots(self, namespace, name, hours):
+        settings = {"icebergConfiguration": {"snapshotRetentionPeriodInDays": hours // 24}}
+        value = {"roleArn": MAINTENANCE_ROLE, "enabled": True, "retentionConfiguration": settings}
+        address = {"CatalogId": ACCOUNT, "DatabaseName": namespace, "TableName": name}
+        self._client.update_table_optimizer(**address, Type="retention", TableOptimizerConfiguration=value)
+
+    def namespaces(self):
+        return {each["Name"] for each in self._client.get_databases()["DatabaseList"]}
+
+    def entries(self):
+        """By "namespace.table", and also those that are not Iceberg."""
+        pages = self._client.get_paginator("get_tables").paginate
+        found = (each for name in self.namespaces() for each in pages(DatabaseName=name).search("TableList"))
+        return {f"{each['DatabaseName']}.{each['Name']}": each for each in found}
+
+    def tables(self):
+        """Their folders by "namespace.table"."""
+        found = {name: each for name, each in self.entries().items() if _kind(each) == "ICEBERG"}
+        return {name: each["StorageDescriptor"]["Location"] for name, each in found.items()}
+
+    def files(self):
+        pages = self._rig.client("s3").get_paginator("list_objects_v2").paginate(Bucket=FILES)
+        return {each["Key"] for page in pages for each in page.get("Contents", ())}
+
+    def tags(self, name):
+        """Those of a table's database."""
+        arn = f"{self.arn.removesuffix('catalog')}database/{name.partition('.')[0]}"
+        return self._client.get_tags(ResourceArn=arn)["Tags"]
+
+    def upkeep(self, name):
+        namespace, _, short = name.partition(".")
+        optimizers = Optimizers(ACCOUNT, namespace, short)
+        return optimizers.maintenance(), sorted(optimizers.read())
+
+    def contents(self):
+        found = dict.fromkeys(self.namespaces(), "namespace")
+        found |= {f"{name} tags": self.tags(name) for name in found}
+        for name, entry in self.entries().items():
+            found[f"{name} kind"] = _kind(entry)
+            if _kind(entry) == "ICEBERG":
+                loaded = self.engine.load_table(name)
+                found[f"{name} writes"] = len(loaded.snapshots())
+                found[f"{name} columns"] = loaded.schema().column_names
+                found[f"{name} upkeep"] = self.upkeep(name)
+        return found
+
+
+def _kind(entry):
+    return entry.get("Parameters", {}).get("table_type")

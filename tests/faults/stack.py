@@ -44,6 +44,8 @@ class Namespace:
     bucket_arn: str
     name: str
     removal: Removal
+    folder: str | None = None
+    """A Glue database has one. Its template always retains it."""
 
 
 # In the order in which they depend on each other.
@@ -145,7 +147,10 @@ class Stack:
         """The id that a rollback will use, if any, and the reason of a failure."""
         try:
             if isinstance(new.properties, Namespace):
-                if old is None:
+                if old is None and new.properties.folder:
+                    given = {"Name": new.properties.name, "LocationUri": new.properties.folder}
+                    self._cloud.rig.client("glue").create_database(DatabaseInput=given)
+                elif old is None:
                     address = {"tableBucketARN": new.properties.bucket_arn, "namespace": [new.properties.name]}
                     self._cloud.rig.client("s3tables").create_namespace(**address)
                 return new.logical_id, None

@@ -107,7 +107,7 @@ class Sweep:
         now = self._now()
         left = {key for key in now.keys() | self._before.keys() if now.get(key) != self._before.get(key)}
         wrong = {key for key in left if not key.startswith(self._change.stays + also) or key not in now}
-        assert {key: now.get(key) for key in wrong} == {key: self._before.get(key) for key in wrong}, story
+        assert not wrong, (story, {key: (self._before.get(key), now.get(key)) for key in wrong})
         if left:
             self._require_retry_works(story)
 

@@ -7,11 +7,11 @@ import pytest
 
 from depot_adapters.aws import cloudformation
 from depot_adapters.snowflake import key
-from depot_core.stored.properties import Access, CatalogApi, PreflightDataset, PreflightProperties
+from depot_core.stored.properties import Access, CatalogApi, PreflightDataset, PreflightProperties, StorageAccess
 from depot_core.tables import retired
 from depot_local.snowflake import SnowflakeDouble
 from tests.faults import packages, permissions
-from tests.faults.lake import CONSENT, DESTROY, Bucket, Dataset, parameters, table, template
+from tests.faults.lake import CONSENT, DESTROY, ON_GLUE, Bucket, Dataset, GlueCatalog, parameters, table, template
 from tests.faults.packages import lake, package
 from tests.faults.permissions import grant, setup
 from tests.faults.sweep import Change, Sweep
@@ -140,6 +140,35 @@ def test_a_declared_change_survives_any_failure(cloud, sweep, change):
     assert sweep(change, lambda bucket: bucket.contents() | parameters(cloud.rig))["s3tables"]
 
 
+def in_glue(**held):
+    return {name: each for name, each in lake(DESTROY | ON_GLUE, **held).items() if "Guard" not in name}
+
+
+@each(
+    {
+        "create": Change(unguarded(**ON_GLUE), unguarded(tables=ORDERS, **ON_GLUE), GlueCatalog),
+        "update": Change(
+            unguarded(tables=ORDERS, tags=(("team", "a"),), **ON_GLUE),
+            unguarded(tables=(table("orders", max_snapshot_age_hours=48),), tags=(("cost", "b"),), **ON_GLUE),
+            GlueCatalog,
+            keep_a_year,
+        ),
+        "delete, unused": Change(unguarded(tables=ORDERS, **DESTROY, **ON_GLUE), {}, GlueCatalog),
+        "delete, with consent": Change(unguarded(tables=ORDERS, **CONSENT, **ON_GLUE), {}, GlueCatalog, write_orders),
+        "rename": Change(in_glue(sales=NOTES), in_glue(sales=package(RENAMES)), GlueCatalog, write_a_row),
+        "retire": Change(in_glue(sales=NOTES), in_glue(sales=RETIRES), GlueCatalog, write_a_row),
+        "restore": Change(
+            in_glue(sales=RETIRES),
+            in_glue(sales=package(packages.table("t", {"id": "long"}))),
+            GlueCatalog,
+            retire_a_table,
+        ),
+    }
+)
+def test_a_dataset_in_the_glue_catalog_survives_any_failure(cloud, sweep, change):
+    assert sweep(change, lambda catalog: catalog.contents() | parameters(cloud.rig))["glue"]
+
+
 def with_grants_by_hand(rig):
     permissions.ready_for_grants(rig, "sales", "stock")
     permissions.grant_by_hand(rig, "reader", "sales", "ALTER")
@@ -189,6 +218,14 @@ def preflight(database, executor="old", **settings):
 GLUE = {"catalog_api": CatalogApi.AWS_GLUE, "lake_formation_admin": snowflake_stack.ADMIN_ARN}
 
 
+ON_VOLUME = PreflightDataset(
+    dataset=replace(snowflake_stack.IN_GLUE, folder=None),
+    database_name=None,
+    storage_access=StorageAccess.EXTERNAL_VOLUME,
+)
+VOLUME_PREFLIGHT = {"P": replace(preflight(None)["P"], datasets=(ON_VOLUME,))}
+
+
 def integration(**settings):
     return {"I": snowflake_stack.dataset(**settings)}
 
@@ -203,6 +240,14 @@ def integration(**settings):
         "update": Change(integration(), integration(database_name="REVENUE", writable=True)),
         "replace": Change(integration(), integration(database_name=None)),
         "delete": Change(integration(glue=True), {}),
+        "volume, create": Change({}, {"I": snowflake_stack.with_volume()}),
+        "volume, update": Change(
+            {"I": snowflake_stack.with_volume()}, {"I": snowflake_stack.with_volume(writable=True)}
+        ),
+        "volume, delete": Change({"I": snowflake_stack.with_volume()}, {}),
+        "volume, preflight": Change(
+            {}, VOLUME_PREFLIGHT, stays_if_cut_short=("DEPOT_PREFLIGHT_", "SALES", "volume DEPOT_PREFLIGHT_")
+        ),
         "queries and masks": Change(
             {"I": narrow.with_queries({"old": '"id"'}, reader_roles=("ANALYST",))},
             {
@@ -222,8 +267,9 @@ def test_the_snowflake_resources_survive_any_failure(cloud, sweep, change, monke
 
     def prepare(rig):
         snowflake.state = SnowflakeDouble(discovery_delay=1).state
+        snowflake.catalog.folders["sales"] = snowflake_stack.IN_GLUE.folder.url
         snowflake.catalog.commit("sales", "orders")
-        snowflake.sql("CREATE DATABASE THEIRS")
+        snowflake.sql(f"CREATE DATABASE THEIRS; GRANT CREATE EXTERNAL VOLUME ON ACCOUNT TO ROLE {snowflake.role}")
         account = snowflake_stack.Account(rig, snowflake, monkeypatch)
         if any(getattr(each, "queries", None) for each in change.after.values()):
             snowflake.catalog.commit("sales", "customers", ["email"])

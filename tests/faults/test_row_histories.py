@@ -1,6 +1,7 @@
 """Random renames, drops, moves and retirements of tables that hold rows: every value is where the edit says it is.
 
-Each value is written once, so that it can be found again. For a long run: DEPOT_HISTORIES=50 pytest <this file>
+Each value is written once, so that it can be found again. The odd seeds run in the Glue catalog.
+For a long run: DEPOT_HISTORIES=50 pytest <this file>
 """
 
 import os
@@ -12,7 +13,7 @@ from random import Random
 import pytest
 
 from tests.faults.cloud import FAILED_LATE, KILLED, REFUSED, UNANSWERED
-from tests.faults.lake import Bucket
+from tests.faults.lake import ON_GLUE, Bucket, GlueCatalog
 from tests.faults.packages import append, everything, lake, package, table
 
 HISTORIES, EDITS = int(os.environ.get("DEPOT_HISTORIES", "3")), 12
@@ -22,14 +23,14 @@ RETIRED, DROPPED = "retired", None
 class Edit:
     """One change to the two packages. `moves` says where values go, as (table, column) or by table alone."""
 
-    def __init__(self, app, random, fresh):
+    def __init__(self, app, random, fresh, *, may_move):
         self.app, self.moves, self._random, self._fresh = deepcopy(app), {}, random, fresh
         self._space = random.choice(sorted(app))
         self._package = self.app[self._space]
         self._name = random.choice(sorted(self._package["tables"]))
         self._table, self.table = self._package["tables"][self._name], f"{self._space}.{self._name}"
         kinds = [self.rename_column, self.swap_columns, self.reuse_column_name, self.drop_column, self.add_column]
-        kinds += [self.rename_table, self.reuse_table_name, self.move_table, self.retire, self.restore]
+        kinds += [self.rename_table, self.reuse_table_name, *[self.move_table] * may_move, self.retire, self.restore]
         self.kind = next(kind for kind in random.sample(kinds, len(kinds)) if kind()).__name__
 
     def _columns(self, number):
@@ -131,17 +132,17 @@ def without_hints(app):
     }
 
 
-def synth(app):
+def synth(app, place):
     def declared(held):
         tables = (table(n, " ".join(t["columns"]), **{k: t[k] for k in no_hints()}) for n, t in held["tables"].items())
         return package(*tables, retired=list(held["retired"]), released=held["released"])
 
-    return lake(**{space: declared(held) for space, held in app.items()})
+    return lake(place, **{space: declared(held) for space, held in app.items()})
 
 
 class Lake:
-    def __init__(self, cloud):
-        self.bucket, self.stack, self._serials = Bucket(cloud.rig), cloud.stack(), count()
+    def __init__(self, cloud, place):
+        self.bucket, self.stack, self._serials = (GlueCatalog if place else Bucket)(cloud.rig), cloud.stack(), count()
         self.stack.replays = True
         self.expected = {}
         """By value, its table and column. None if it may be anywhere."""
@@ -158,7 +159,8 @@ class Lake:
         return {value: (name, column) for name, (column, value) in cells if value}
 
     def require_every_value_in_place(self, story):
-        found = self.look()
+        found, homes = self.look(), self.bucket.tables()
+        assert len(set(homes.values())) == len(homes), str(story)
         assert found.keys() == self.expected.keys(), str(story)
         for value, place in self.expected.items():
             if place and place[0][0] == RETIRED:
@@ -181,21 +183,21 @@ class Lake:
         return reason
 
 
-def live(cloud, random, tally):
+def live(cloud, random, tally, place):
     app = {
         name: {"tables": {"t": new_table(), "u": new_table()}, "retired": {}, "released": []}
         for name in ("sales", "care")
     }
-    world, story, past = Lake(cloud), [], [synth(app)]
+    world, story, past = Lake(cloud, place), [], [synth(app, place)]
     assert world.stack.deploy(past[0]) is None
     for number in range(EDITS):
         if random.random() < 0.3:
             app = without_hints(app)
             story.append("no hints")
-            assert world.stack.deploy(synth(app)) is None, str(story)
-        edit = Edit(app, random, f"n{number}")
+            assert world.stack.deploy(synth(app, place)) is None, str(story)
+        edit = Edit(app, random, f"n{number}", may_move=not place)  # In Glue, synth refuses a move between datasets.
         world.write(edit.table)
-        template, roll = synth(edit.app), random.random()
+        template, roll = synth(edit.app, place), random.random()
         story.append((edit.kind, edit.moves))
         if roll < 0.15:
             story.append("first an older app, which fails late")
@@ -227,7 +229,7 @@ def live(cloud, random, tally):
 def test_no_edit_and_no_rollback_loses_or_misplaces_a_value(cloud, seed, record_property):
     tally = Counter()
 
-    live(cloud, Random(seed), tally)
+    live(cloud, Random(seed), tally, ON_GLUE if seed % 2 else None)
 
     record_property("tally", dict(tally))
     assert tally["rollbacks"], tally

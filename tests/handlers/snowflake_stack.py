@@ -15,6 +15,7 @@ from depot_adapters.aws import cloudformation
 from depot_adapters.aws.lake_formation import LakeFormation
 from depot_core import names
 from depot_core.access.lake import Target
+from depot_core.locations.glue import NAME, DataCatalog
 from depot_core.locations.statements import GLUE_CATALOG
 from depot_core.stored import codec
 from depot_core.stored.login import Login
@@ -23,9 +24,11 @@ from depot_core.stored.properties import (
     PREFLIGHT_TYPE,
     Access,
     CatalogApi,
+    Folder,
     Identity,
     IntegrationProperties,
     SnowflakeSettings,
+    StorageAccess,
 )
 from depot_local.environment import ACCOUNT, REGION
 from depot_local.snowflake import SnowflakeDouble
@@ -61,6 +64,19 @@ def dataset(*, of=None, glue=False, tables=("orders",), role_arn=ROLE_ARN, **set
         lake_formation_admin=ADMIN_ARN if glue else None,
         access=Access.WRITE if chosen.writable else Access.READ,
     )
+
+
+IN_GLUE = replace(
+    identity(),
+    bucket=NAME,
+    bucket_arn=DataCatalog.at("aws", REGION, ACCOUNT).arn,
+    folder=Folder("files", "lake/sales/"),
+)
+
+
+def with_volume(*, of=IN_GLUE, **settings):
+    """The properties of an integration on an ordinary bucket."""
+    return dataset(of=of, catalog_api=CatalogApi.AWS_GLUE, storage_access=StorageAccess.EXTERNAL_VOLUME, **settings)
 
 
 def as_sent(value):
@@ -213,6 +229,8 @@ class Account:
                 found |= {f"{table.full_name}.{column}": policy.name for column, policy in table.masks.items()}
         for item in state.databases.values():
             found[item.name] = common(item), item.link and (options(item.link), item.link.suspended)
+        for item in state.volumes.values():
+            found[f"volume {item.name}"] = common(item), item.allow_writes, dict(item.location)
         for item in state.integrations.values():
             found[item.name] = (
                 common(item),
