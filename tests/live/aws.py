@@ -17,6 +17,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from pyiceberg.catalog.rest import RestCatalog
 
 from depot_core.locations.statements import BucketRights, document
+from depot_core.stored.properties import Identity, SnowflakeSettings
 from tests.live.accounts import PREFIX, CannotStart
 from tests.live.ledger import shared
 
@@ -40,6 +41,19 @@ def listed(client, operation, key, **arguments):
 
 def rows(*ids):
     return pyarrow.table({"id": pyarrow.array(ids, "int64"), "email": pyarrow.array([EMAIL] * len(ids), "string")})
+
+
+def iceberg_catalog(aws, service, warehouse, role):
+    """PyIceberg on the service's Iceberg endpoint."""
+    uri = f"{aws.client(service).meta.endpoint_url}/iceberg"
+    settings = {"rest.sigv4-enabled": "true", "rest.signing-name": service}
+    settings |= dict.fromkeys(("rest.signing-region", "client.region"), aws.region)
+    if local := aws.lab.accounts.environment.get("AWS_ENDPOINT_URL"):
+        settings["s3.endpoint"] = local  # Arrow does not read that variable.
+    if role:
+        names = ("client.access-key-id", "client.secret-access-key", "client.session-token")
+        settings |= zip(names, aws.key_of(role), strict=True)
+    return RestCatalog("probe", uri=uri, warehouse=warehouse, **settings)
 
 
 class Aws:
@@ -165,15 +179,7 @@ class TableBucket:
     def catalog_as(self, role, *, glue=False):
         """PyIceberg, with the rights of the role, or of the caller."""
         service, warehouse = ("glue", self.catalog_id) if glue else ("s3tables", self.arn)
-        uri = f"{self.aws.client(service).meta.endpoint_url}/iceberg"
-        settings = {"rest.sigv4-enabled": "true", "rest.signing-name": service}
-        settings |= dict.fromkeys(("rest.signing-region", "client.region"), self.aws.region)
-        if local := self.aws.lab.accounts.environment.get("AWS_ENDPOINT_URL"):
-            settings["s3.endpoint"] = local  # Arrow does not read that variable.
-        if role:
-            names = ("client.access-key-id", "client.secret-access-key", "client.session-token")
-            settings |= zip(names, self.aws.key_of(role), strict=True)
-        return RestCatalog("probe", uri=uri, warehouse=warehouse, **settings)
+        return iceberg_catalog(self.aws, service, warehouse, role)
 
     def rest(self, method, path, body=None, *, role=None):
         """A request to the Iceberg endpoint that PyIceberg would not send. Returns the response."""
@@ -206,6 +212,17 @@ class Namespace:
     def address(self):
         """As the arguments of an S3 Tables call."""
         return {"tableBucketARN": self.bucket.arn, "namespace": self.name}
+
+    @property
+    def dataset(self):
+        """As Depot's IAM statements take it."""
+        place = {"bucket": self.bucket.name, "bucket_arn": self.bucket.arn, "namespace": self.name}
+        return Identity(environment="live", alias=self.name, **place)
+
+    def snowflake_rights(self, catalog_api, access):
+        """The IAM statements that Depot would give Snowflake's role."""
+        wishes = SnowflakeSettings(catalog_api=catalog_api, refresh_interval_seconds=86400)
+        return self.bucket.rights.to_use_by(wishes, self.dataset, access)
 
     def create(self, name, ids=(1,)):
         """A table with the columns id and email. Without ids it has no snapshot."""

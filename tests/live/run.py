@@ -14,8 +14,8 @@ _NOTICE = """\
 This run uses {where}.
 It creates these, and removes them again. Its names contain {token}.
   In AWS: CloudFormation stacks with their functions, log groups and schedules; table buckets with tables of a few
-    rows; an S3 bucket for the functions' code; IAM roles; SSM parameters; and a secret.
-  In Snowflake: a user, four roles, an extra-small warehouse, catalog integrations, and databases.
+    rows; Glue databases; an S3 bucket for their files and the functions' code; IAM roles; SSM parameters; and a secret.
+  In Snowflake: a user, four roles, an extra-small warehouse, catalog integrations, external volumes, and databases.
 {lake_formation}
 {snowflake_account}
 {cost}

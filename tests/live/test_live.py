@@ -23,6 +23,7 @@ def contents(rig, snowflake):
         "admins": rig.client("lakeformation").get_data_lake_settings()["DataLakeSettings"]["DataLakeAdmins"],
         "registered": rig.client("lakeformation").list_resources()["ResourceInfoList"],
         "catalogs": rig.client("glue").get_catalogs()["CatalogList"],
+        "databases": rig.client("glue").get_databases()["DatabaseList"],
         "snowflake": [(each.kind, each.path, each.parameters) for each in snowflake.state.objects],
     }
 

@@ -15,7 +15,7 @@ class Reader:
 
     def __init__(self, lab, space):
         self.lab, self.space = lab, space
-        rights = space.bucket.rights.to_use_by(CatalogApi.AWS_GLUE, space.name, Access.READ)
+        rights = space.snowflake_rights(CatalogApi.AWS_GLUE, Access.READ)
         self.integration, role = lab.snowflake.new_integration(rights, glue=True)
         lab.lake.grant(role, space)
         lab.patiently(self._tables, 300)
@@ -96,7 +96,7 @@ class OneTable:
     def __init__(self, lab):
         lab.lake.set_up()
         self.lab, self.space = lab, lab.aws.namespace(t=[], other=[])
-        rights = [*self.space.bucket.rights.to_use([self.space.name], Access.READ), vended_credentials()]
+        rights = [*self.space.bucket.rights.to_use([self.space.dataset], Access.READ), vended_credentials()]
         self.role = lab.aws.role("one-table", rights)
         lab.lake.grant(self.role, self.space, "t")
         self._catalog = lab.patiently(lambda: self.space.bucket.catalog_as(self.role, glue=True))
@@ -146,7 +146,7 @@ def defaults_tell_mode(lab):
     lake = lab.lake
     lake.borrow()
     space = lab.aws.namespace(t=[])
-    rights = [space.bucket.rights.to_open(), *space.bucket.rights.to_use([space.name], Access.READ)]
+    rights = [space.bucket.rights.to_open(), *space.bucket.rights.to_use([space.dataset], Access.READ)]
     glue = lab.aws.client("glue", lab.aws.role("iam-only", rights))
 
     def read():

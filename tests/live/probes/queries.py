@@ -127,7 +127,7 @@ def large_result(lab):
 @probe
 def write_from_snowflake(lab):
     space, role = lab.aws.namespace(t=[1]), lab.snowflake.team.writer
-    rights = space.bucket.rights.to_use_by(CatalogApi.AWS_S3TABLES, space.name, Access.WRITE)
+    rights = space.snowflake_rights(CatalogApi.AWS_S3TABLES, Access.WRITE)
     link = lab.snowflake.link(space, writes="ALL", integration=lab.snowflake.new_integration(rights)[0])
     link.grant("SELECT, INSERT, UPDATE, DELETE, TRUNCATE", "t", role)
     with must_work():

@@ -89,7 +89,7 @@ def no_schema_is_404(lab):
 @probe
 def move_needs_both(lab):
     source, target = lab.aws.namespace(t=[]), lab.aws.namespace()
-    rights = source.bucket.rights.to_use([source.name, target.name], Access.DROP)
+    rights = source.bucket.rights.to_use([source.dataset, target.dataset], Access.DROP)
     client = lab.aws.client("s3tables", lab.aws.role("mover", rights))
     lab.patiently(lambda: client.get_table(**source.address, name="t"))
     with must_work():
@@ -118,7 +118,8 @@ def table_name_confines(lab):
     space = lab.aws.namespace(t=[1], other=[1])
     rights = space.bucket.rights
     for access, wanted in ((Access.READ, 2), (Access.WRITE, 4)):
-        role = lab.aws.role("one-table", [rights.to_open(), *rights.to_use_tables(space.name, ["t"], access)])
+        statements = [rights.to_open(), *rights.to_use_tables(space.dataset, {"t": None}, access)]
+        role = lab.aws.role("one-table", statements)
         lab.until(lambda role=role: _attempts(lab, role, space, "t")["load"], 120)
         own, other = (_attempts(lab, role, space, name) for name in ("t", "other"))
         expect(list(own.values()) == [True] * wanted + [False] * (4 - wanted), f"with {access}, its table gave {own}")
