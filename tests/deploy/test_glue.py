@@ -13,7 +13,7 @@ import pytest
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_s3 as s3
-from botocore.exceptions import ClientError
+from botocore.exceptions import ClientError, WaiterError
 from pyiceberg.exceptions import ForbiddenError
 
 import depot_constructs as depot
@@ -279,7 +279,12 @@ class TestOneDeploy:
         before = entries(world)
 
         refused(world.rig, Lake(world.snowflake, alias="revenue").app(), '"prod_sales" to "prod_revenue"')
-        refused(world.rig, Lake(world.snowflake, access="VENDED_CREDENTIALS").app(), "storage_access", "Fix: ")
+        refused(
+            world.rig,
+            Lake(world.snowflake, access="VENDED_CREDENTIALS").app(),
+            "storage_access",
+            "linked_database=False",
+        )
 
         assert entries(world) == before
         assert "PROD_SALES.prod_sales.orders" in world.snowflake.readable("ANALYST")
@@ -350,7 +355,7 @@ def test_a_hand_made_database_is_imported_adopted_and_retained(empty):
     missing = {"ServiceToken": stack.format_arn(service="lambda", resource="function:missing")}
     last = cdk.CfnResource(stack, "Last", type="Custom::Last", properties=missing)
     last.node.add_dependency(added, stack.node.find_child("ClicksDataset"))
-    refused(rig, app)
+    refused(rig, app, "missing")
     assert (entries(world), snowflake.volumes, snowflake.integrations) == ({"clicks": ["views"]}, {}, {})
 
     deployed(rig, app := declare()[0])
@@ -363,3 +368,16 @@ def test_a_hand_made_database_is_imported_adopted_and_retained(empty):
     assert (files(world, "warehouse/clicks.db/"), count(world, "clicks.views")) == (before, 1)
     assert snowflake.volumes == {}
     rig.client("iam").get_role(RoleName=optimizers(world, "prod_new", "events")[0]["roleArn"].rpartition("/")[2])
+
+
+def test_the_local_cloudformation_refuses_to_delete_a_bucket_that_holds_files(rig):
+    client = rig.client("cloudformation")
+    bucket = {"Type": "AWS::S3::Bucket", "Properties": {"BucketName": "full"}}
+    client.create_stack(StackName="Files", TemplateBody=json.dumps({"Resources": {"Bucket": bucket}}))
+    client.get_waiter("stack_create_complete").wait(StackName="Files", WaiterConfig={"Delay": 0.1})
+    rig.client("s3").put_object(Bucket="full", Key="file", Body=b"")
+
+    client.delete_stack(StackName="Files")
+
+    with pytest.raises(WaiterError, match="DELETE_FAILED"):
+        client.get_waiter("stack_delete_complete").wait(StackName="Files", WaiterConfig={"Delay": 0.1})

@@ -38,7 +38,7 @@ def _apply(request: TablesRequest) -> str:
             _converge(request, undo if creating else lambda step: None)  # A failed Update is undone by its rollback.
     except Exception as error:
         explained = explain(error, declared.dataset.label)
-        raise (recovery.with_retry_advice(explained) if creating else explained) from error
+        raise (recovery.with_retry_advice(explained, declared.dataset) if creating else explained) from error
     return ids.of_tables(declared.dataset)
 
 

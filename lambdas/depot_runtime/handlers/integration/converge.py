@@ -44,7 +44,8 @@ def apply(request: Request) -> str:
             return str(_converge(session, request))
     except Exception as error:
         explained = resource.explain(error, request.logical_id)
-        raise whole_fix(explained if request.previous else recovery.with_retry_advice(explained)) from error
+        advised = explained if request.previous else recovery.with_retry_advice(explained, request.properties.dataset)
+        raise whole_fix(advised) from error
 
 
 def _converge(session: Session, request: Request) -> IntegrationId:
