@@ -244,10 +244,12 @@ class GlueCatalog(Bucket):
         pages = self._rig.client("s3").get_paginator("list_objects_v2").paginate(Bucket=FILES)
         return {each["Key"] for page in pages for each in page.get("Contents", ())}
 
+    def database_arn(self, name):
+        return f"{self.arn.removesuffix('catalog')}database/{name}"
+
     def tags(self, name):
-        """Those of a table's database."""
-        arn = f"{self.arn.removesuffix('catalog')}database/{name.partition('.')[0]}"
-        return self._client.get_tags(ResourceArn=arn)["Tags"]
+        """Those of a database, since a table has none."""
+        return self._client.get_tags(ResourceArn=self.database_arn(name))["Tags"]
 
     def upkeep(self, name):
         namespace, _, short = name.partition(".")

@@ -3,14 +3,21 @@
 from depot_core.names import RETIRED_PREFIX
 from depot_local.snowflake.parameters import CACHE
 from tests.faults import permissions
+from tests.faults.lake import GlueCatalog
 
 _NEW_TABLE = {"expire_snapshots": True, "max_snapshot_age_hours": 120, "compact": True, "target_file_size_mb": 512}
 
 
 def look(rig, bucket, snowflake):
     snowflake.discover()
+    namespaces = {name for name in bucket.namespaces() if not name.startswith(RETIRED_PREFIX)}
     return {
-        "namespaces": {name for name in bucket.namespaces() if not name.startswith(RETIRED_PREFIX)},
+        "namespaces": namespaces,
+        "tags": {name: bucket.tags(name) for name in namespaces if isinstance(bucket, GlueCatalog)},
+        "volumes": {
+            (each.base_url.split("/")[-2], each.name, each.created_on): {"ALLOW_WRITES": each.allow_writes}
+            for each in snowflake.state.volumes.values()
+        },
         "tables": {arn: (*name.split("."), _table(rig, bucket, name)) for name, arn in bucket.tables().items()},
         "integrations": {
             (each.namespace, each.name, each.created_on): {"REFRESH_INTERVAL_SECONDS": each.refresh_interval_seconds}
@@ -36,21 +43,27 @@ def look(rig, bucket, snowflake):
 
 
 def _table(rig, bucket, name):
-    namespace, short = name.split(".")
-    loaded, client = bucket.engine.load_table(name), rig.client("s3tables")
-    jobs = client.get_table_maintenance_configuration(tableBucketARN=bucket.arn, namespace=namespace, name=short)
-    snapshots, compaction = (jobs["configuration"][job] for job in ("icebergSnapshotManagement", "icebergCompaction"))
+    loaded, in_glue = bucket.engine.load_table(name), isinstance(bucket, GlueCatalog)
     return {
         "columns": {column.field_id: (column.name, str(column.field_type)) for column in loaded.schema().fields},
         "partition": str(loaded.spec()),
         "raise-format": loaded.format_version,
-        "tag": bucket.tags(name),
-        "maintenance": {
-            "expire_snapshots": snapshots["status"] == "enabled",
-            "max_snapshot_age_hours": snapshots["settings"]["icebergSnapshotManagement"]["maxSnapshotAgeHours"],
-            "compact": compaction["status"] == "enabled",
-            "target_file_size_mb": compaction["settings"]["icebergCompaction"]["targetFileSizeMB"],
-        },
+        "tag": None if in_glue else bucket.tags(name),
+        "maintenance": {key: getattr(held, key) for held in bucket.upkeep(name)[:1] for key in _NEW_TABLE}
+        if in_glue
+        else _jobs(rig, bucket, name),
+    }
+
+
+def _jobs(rig, bucket, name):
+    (namespace, short), client = name.split("."), rig.client("s3tables")
+    jobs = client.get_table_maintenance_configuration(tableBucketARN=bucket.arn, namespace=namespace, name=short)
+    snapshots, compaction = (jobs["configuration"][job] for job in ("icebergSnapshotManagement", "icebergCompaction"))
+    return {
+        "expire_snapshots": snapshots["status"] == "enabled",
+        "max_snapshot_age_hours": snapshots["settings"]["icebergSnapshotManagement"]["maxSnapshotAgeHours"],
+        "compact": compaction["status"] == "enabled",
+        "target_file_size_mb": compaction["settings"]["icebergCompaction"]["targetFileSizeMB"],
     }
 
 
@@ -82,12 +95,17 @@ def between(before, after, removed):
         if old_namespace != namespace:
             old = old | {"tag": table["tag"]}  # As with a new table, its tags are a part of its arrival.
         yield from ((namespace, *each) for each in _of_table(name, old, table))
-    for key in before["integrations"].keys() | after["integrations"].keys():
-        old, new = before["integrations"].get(key), after["integrations"].get(key)
-        if old is None or new is None:
-            yield key[0], "drop-integration" if old else "create-integration", key[1], ""
-        else:
-            yield from ((key[0], "change-setting", key[1], setting) for setting in _differing(old, new))
+    retagged = (
+        name for name in before["tags"].keys() & after["tags"].keys() if before["tags"][name] != after["tags"][name]
+    )
+    yield from ((name, "tag", name, "") for name in retagged)
+    for kind in ("integration", "volume"):
+        for key in _differing(before[f"{kind}s"], after[f"{kind}s"]):
+            old, new = before[f"{kind}s"].get(key), after[f"{kind}s"].get(key)
+            if old is None or new is None:
+                yield key[0], f"drop-{kind}" if old else f"create-{kind}", key[1], ""
+            else:
+                yield from ((key[0], "change-setting", key[1], setting) for setting in _differing(old, new))
     for key in before["databases"].keys() | after["databases"].keys():
         yield from ((key[0], *each) for each in _of_database(before["databases"].get(key), after["databases"].get(key)))
     for key in _differing(before["views"], after["views"]):

@@ -14,6 +14,7 @@ from depot_core.stored.properties import (
     PreflightProperties,
     Removal,
     SnowflakeSettings,
+    StorageAccess,
     StoredQuery,
 )
 from depot_core.tables.spec import TableSpec
@@ -36,6 +37,10 @@ class Dataset:
     """As `tables`."""
     queries: dict = field(default_factory=dict)
     """By name, the number that it selects from `orders`."""
+
+    @property
+    def in_glue(self):
+        return self.base.bucket == lake.GLUE
 
     def but(self, **changes):
         return replace(self, base=replace(self.base, **changes))
@@ -75,12 +80,18 @@ class App:
                 role_arn=role(f"snowflake_{identity.namespace}"),
                 external_id=EXTERNAL_ID,
                 tables=tuple(sorted(dataset.tables)),
-                lake_formation_admin=admin,
+                lake_formation_admin=None if dataset.in_glue else admin,
                 access=Access.WRITE if wishes.writable else Access.READ,
                 schemas=schemas(map(TableSpec.from_json, tables.tables)) if wishes.database_name else None,
                 queries=queries or None,
             )
-            served.append(PreflightDataset(dataset=identity, database_name=wishes.database_name))
+            served.append(
+                PreflightDataset(
+                    dataset=replace(identity, folder=None),
+                    database_name=wishes.database_name,
+                    storage_access=wishes.storage_access,
+                )
+            )
         found["DepotPreflight"] = PreflightProperties(
             environment="prod", executor="", catalog_api=self.route, datasets=tuple(served), lake_formation_admin=admin
         )
@@ -99,13 +110,17 @@ class App:
             }
         if masks := given.get("masking_policies"):  # In the catalog in memory, every table has that one column.
             given["masking_policies"] = {f"{table}.id": "" for table in dataset.tables} | masks
+        if dataset.in_glue:
+            return SnowflakeSettings(
+                catalog_api=CatalogApi.AWS_GLUE, storage_access=StorageAccess.EXTERNAL_VOLUME, **given
+            )
         return SnowflakeSettings(catalog_api=self.route, **given)
 
 
-def new_dataset(name):
+def new_dataset(name, bucket):
     tables = {"orders": {"columns": {"id": "long!", "units": "int", "at": "date"}}}
     tables["spare"] = {"columns": {"a": "int", "b": "int", "c": "int"}}
-    return Dataset(lake.Dataset(name.title(), name, name), tables, {"reader_roles": ("ANALYST",)})
+    return Dataset(lake.Dataset(name.title(), name, name, bucket), tables, {"reader_roles": ("ANALYST",)})
 
 
 def edits(random, fresh):
@@ -125,7 +140,7 @@ def edits(random, fresh):
     def retention(dataset):
         if pick(True, False, False):
             return dataset.with_table("orders", expire_snapshots=False, max_snapshot_age_hours=None)
-        return dataset.with_table("orders", expire_snapshots=None, max_snapshot_age_hours=pick(None, 1, 8760))
+        return dataset.with_table("orders", expire_snapshots=None, max_snapshot_age_hours=pick(None, 24, 8760))
 
     def grantees(dataset):
         levels = {name: pick(None, Access.READ, Access.WRITE) for name in ("etl", "bi")}
@@ -154,7 +169,7 @@ def edits(random, fresh):
         "column": lambda d: columns(d, **{fresh: "string"}),
         "required column": lambda d: columns(d, **{fresh: "string!"}),
         "type": lambda d: columns(d, units=pick("long", "int", "string")),
-        "table": lambda d: d.with_table(fresh, columns={fresh: "int"}, max_snapshot_age_hours=pick(None, 5)),
+        "table": lambda d: d.with_table(fresh, columns={fresh: "int"}, max_snapshot_age_hours=pick(None, 48)),
         "partitioning": lambda d: d.with_table("orders", partition_by=pick(None, ["day(at)"], ["id"])),
         "format": lambda d: d.with_table("orders", format_version=3),
         "retention": retention,
@@ -189,8 +204,10 @@ def edit(random, app, fresh):
         del datasets[index]
         return replace(app, datasets=tuple(datasets)), "removal"
     if roll < 0.22 and len(datasets) < 3:
-        return replace(app, datasets=(*datasets, new_dataset(fresh))), "addition"
+        return replace(app, datasets=(*datasets, new_dataset(fresh, datasets[0].base.bucket))), "addition"
     known = edits(random, fresh)
+    if datasets[index].in_glue:  # Glue has no target size, and there a grant is IAM's alone.
+        known = {name: each for name, each in known.items() if name not in ("compaction", "grantees")}
     # A refused edit hides the others of its deploy, so those that are often refused are drawn less.
     weights = [1 if name in ("required column", "namespace", "mode", "type") else 4 for name in known]
     weights[0] = 12  # The first has five kinds of edit in it.

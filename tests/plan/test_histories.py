@@ -1,5 +1,6 @@
 """Random edit histories, deployed by the real handlers and planned as `depot plan` and `depot check` plan them.
 
+The odd seeds run in the Glue catalog, with external volumes.
 For a long run: DEPOT_HISTORIES=100 pytest tests/plan/test_histories.py
 """
 
@@ -27,7 +28,7 @@ from depot_local.snowflake import SnowflakeDouble
 from depot_runtime.handlers import transaction
 from tests.faults import cloud as harness
 from tests.faults import permissions
-from tests.faults.lake import Bucket
+from tests.faults.lake import GLUE, Bucket, GlueCatalog
 from tests.faults.stack import KINDS, Namespace
 from tests.handlers import narrow, snowflake_stack
 from tests.handlers.jobs import context
@@ -40,6 +41,8 @@ HISTORIES, EDITS = int(os.environ.get("DEPOT_HISTORIES", "3")), 14
 UNSEEN = {"note", "destroy", "retain", "release", "move-table", "revoke-access"}
 # Only the views are compared. Their grants and their database show in the plan that must be empty afterwards.
 UNSEEN |= {"grant-views", "revoke-views", "create-query-database", "rename-query-database"}
+# This one, too, shows in the plan that must be empty afterwards.
+UNSEEN |= {"set-base-location"}
 # These leave no trace when Snowflake is current already, so they are compared with the statements that were sent.
 SENT = {"refresh-table": " REFRESH$", "discover": "RESUME DISCOVERY$"}
 
@@ -47,7 +50,7 @@ SENT = {"refresh-table": " REFRESH$", "discover": "RESUME DISCOVERY$"}
 class Team:
     """One stack, and the people who edit, plan and deploy it."""
 
-    def __init__(self, cloud, snowflake, monkeypatch):
+    def __init__(self, cloud, snowflake, monkeypatch, *, in_glue=False):
         self.cloud, self.snowflake, self.stack = cloud, snowflake, cloud.stack()
         operation = cloudformation.operation
         account = snowflake_stack.Account(cloud.rig, snowflake, monkeypatch)
@@ -57,7 +60,9 @@ class Team:
         for policy in history.MASKS:
             snowflake.sql(f"CREATE MASKING POLICY {policy} AS (v NUMBER) RETURNS NUMBER -> 0")
             snowflake.sql(f"GRANT APPLY ON MASKING POLICY {policy} TO ROLE {snowflake.role}")
-        self.bucket, self.roles, self.repairs, self._mirrored = Bucket(cloud.rig), set(), 0, {}
+        snowflake.sql(f"GRANT CREATE EXTERNAL VOLUME ON ACCOUNT TO ROLE {snowflake.role}")
+        self.place, self.bucket = (GLUE, GlueCatalog(cloud.rig)) if in_glue else ("lake", Bucket(cloud.rig))
+        self.roles, self.repairs, self._mirrored = set(), 0, {}
         permissions.make_roles(cloud.rig, "etl", "bi")
         send = self.stack.send
         monkeypatch.setattr(self.stack, "send", lambda *given, **more: self._mirror() or send(*given, **more))
@@ -83,6 +88,8 @@ class Team:
             if arn in known:
                 catalog.contents[namespace][name] = known[arn]
             else:
+                if self.place == GLUE:
+                    catalog.folders[namespace] = f"{arn.rpartition('/')[0]}/"
                 catalog.commit(namespace, name)
         self._mirrored = now
 
@@ -90,10 +97,10 @@ class Team:
         iam = self.cloud.rig.client("iam")
         for name in {f"snowflake_{dataset.base.namespace}" for dataset in app.datasets} - self.roles:
             condition = {"StringEquals": {"sts:ExternalId": history.EXTERNAL_ID}}
-            trust = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"AWS": self.snowflake.iam_user_arn}}
-            iam.create_role(
-                RoleName=name, AssumeRolePolicyDocument=json.dumps({"Statement": [trust | {"Condition": condition}]})
-            )
+            trust = {"Effect": "Allow", "Action": "sts:AssumeRole", "Condition": condition}
+            users = [self.snowflake.iam_user_arn, *[f"{self.snowflake.iam_user_arn}-volumes"] * (self.place == GLUE)]
+            trusts = [trust | {"Principal": {"AWS": user}} for user in users]
+            iam.create_role(RoleName=name, AssumeRolePolicyDocument=json.dumps({"Statement": trusts}))
             rights = {"Statement": [{"Effect": "Allow", "Action": "*", "Resource": "*"}]}
             iam.put_role_policy(RoleName=name, PolicyName="all", PolicyDocument=json.dumps(rights))
             self.roles.add(name)
@@ -126,10 +133,20 @@ class Team:
         scripts = [f"ALTER CATALOG INTEGRATION {integration} SET REFRESH_INTERVAL_SECONDS = 45"]
         for name in sorted(name for name, each in self.snowflake.databases.items() if each.link):
             scripts += [f"DROP DATABASE {name}", f"REVOKE USAGE ON DATABASE {name} FROM ROLE ANALYST"]
+        by_hand = [
+            lambda: client.delete_table(**address),
+            lambda: client.untag_resource(resourceArn=arn, tagKeys=[tags.DATASET_ID]),
+        ]
+        if dataset.in_glue:
+            glue, database = self.cloud.rig.client("glue"), self.bucket.database_arn(dataset.base.namespace)
+            by_hand = [
+                lambda: glue.delete_table(DatabaseName=dataset.base.namespace, Name="orders"),
+                lambda: glue.untag_resource(ResourceArn=database, TagsToRemove=[tags.DATASET_ID]),
+            ]
+            scripts.append(f"ALTER EXTERNAL VOLUME {integration} SET ALLOW_WRITES = TRUE")
         random.choice(
             [
-                lambda: client.delete_table(**address),
-                lambda: client.untag_resource(resourceArn=arn, tagKeys=[tags.DATASET_ID]),
+                *by_hand,
                 lambda: self.bucket.keep_snapshots(dataset.base.namespace, "orders", 777),
                 lambda: self.snowflake.sql(random.choice(scripts), role=self.snowflake.role),
             ]
@@ -151,7 +168,7 @@ def printed(planned):
 
 
 def live(team, random, tally):
-    app = history.App((history.new_dataset("sales"), history.new_dataset("stock")))
+    app = history.App(tuple(history.new_dataset(name, team.place) for name in ("sales", "stock")))
     wanted, what, story = app, "the first deploy", []
     for number in range(EDITS):
         repairs = number > 0 and random.random() < 0.2
@@ -199,7 +216,7 @@ def test_a_deploy_does_and_refuses_just_what_was_planned_and_leaves_an_empty_pla
 ):
     tally = Counter()
     with SnowflakeDouble(discovery_delay=0, preview=True) as snowflake:
-        live(Team(cloud, snowflake, monkeypatch), Random(seed), tally)
+        live(Team(cloud, snowflake, monkeypatch, in_glue=seed % 2 == 1), Random(seed), tally)
 
     record_property("tally", dict(tally))
     assert tally["deployed"] > 1, tally
