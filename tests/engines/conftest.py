@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.engines import clients
-from tests.engines.lake import LOCATIONS, Lake
+from tests.engines.lake import Lake
 
 HERE = Path(__file__).parent.resolve()
 
@@ -16,7 +16,7 @@ def pytest_ignore_collect(config):
     return None if any(path.resolve().is_relative_to(HERE) for path in named) else True
 
 
-@pytest.fixture(scope="session", params=LOCATIONS)
+@pytest.fixture(scope="session", params=["s3tables"])
 def lake(request, _running_rig, tmp_path_factory):
     """The deployed datasets. From here on, the process's AWS variables are those of the role that writes."""
     rig = _running_rig

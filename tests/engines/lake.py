@@ -6,7 +6,7 @@ from aws_cdk import aws_iam as iam
 import depot_constructs as depot
 from tests.cli.apps import run
 
-LOCATIONS = {"s3tables": depot.S3TablesLocation}
+LOCATIONS = {"s3tables": depot.S3TablesLocation, "glue": depot.S3Location}
 
 
 class Lake:
