@@ -176,7 +176,7 @@ def _run_with(version: str) -> str:
 
 ENGINES = {
     "athena": Engine(_athena, "This query has never been run. It follows AWS's documentation."),
-    "dbt": Engine(_dbt, _run_with("dbt-duckdb 1.12")),
+    "dbt": Engine(_dbt, f"{_run_with('dbt-duckdb 1.12')} That run was on a table bucket."),
     "duckdb": Engine(_duckdb, _run_with("DuckDB 1.5")),
     "pyiceberg": Engine(_pyiceberg, _run_with("PyIceberg 0.12")),
     "snowflake": Engine(

@@ -26,7 +26,8 @@ class SnowflakeConfig:
     linked_database: bool = True
     """False makes the catalog integration alone."""
     database_name: str | None = None
-    """Left out, `<ENVIRONMENT>_<NAMESPACE>`. A new name renames the database."""
+    """Left out, `<ENVIRONMENT>_<NAMESPACE>`, or just the name of a Glue database that starts with the environment's.
+    A new name renames the database."""
     writable: bool = False
     """Whether Snowflake may write rows and create tables. It can never drop one."""
     reader_roles: Sequence[str] = ()

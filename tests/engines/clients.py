@@ -92,7 +92,7 @@ class Trino(SqlEngine):
     dialect = "trino"
 
     def __init__(self, lake, cleanup):
-        home = installed.trino_home()
+        home, self._schema = installed.trino_home(), lake.namespace
         lines = lake.connect("trino").splitlines()
         printed = dict(line.split("=", 1) for line in lines[1:])
         uri, service = printed["iceberg.rest-catalog.uri"], printed["iceberg.rest-catalog.signing-name"]
@@ -124,11 +124,11 @@ class Trino(SqlEngine):
     def _has_a_node(self):
         """It takes queries some seconds before it has a node to run them on."""
         with suppress(EngineError):
-            return self.sql("SELECT count(*) FROM sales.plain WHERE id > random()")
+            return self.sql("SELECT count(*) FROM plain WHERE id > random()")
         return None
 
     def sql(self, statement, *_fresh):
-        headers = {"X-Trino-User": "test", "X-Trino-Catalog": "depot", "X-Trino-Schema": "sales"}
+        headers = {"X-Trino-User": "test", "X-Trino-Catalog": "depot", "X-Trino-Schema": self._schema}
         page, rows = requests.post(f"{self._url}/v1/statement", statement, headers=headers, timeout=120).json(), []
         while "nextUri" in page:
             page = requests.get(page["nextUri"], headers=headers, timeout=120).json()

@@ -14,6 +14,7 @@ class Lake:
 
     def __init__(self, rig, kind, folder):
         self.rig, self.kind, self.folder = rig, kind, folder
+        self.namespace = "prod_sales" if kind == "glue" else "sales"
         self._tables = {}
 
     def deploy(self, *tables):
