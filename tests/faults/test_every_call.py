@@ -1,5 +1,9 @@
-"""Whichever outside call fails, a deploy ends as it was declared or as it was before, and a retry then works."""
+"""Whichever outside call fails, a deploy ends as it was declared or as it was before, and a retry then works.
 
+For every change in the Glue catalog and on an external volume: DEPOT_HISTORIES=1 pytest <this file>
+"""
+
+import os
 from dataclasses import replace
 from functools import cache
 
@@ -18,7 +22,9 @@ from tests.faults.sweep import Change, Sweep
 from tests.handlers import narrow, snowflake_stack
 
 
-def each(changes):
+def each(changes, *, in_long_runs=()):
+    if "DEPOT_HISTORIES" not in os.environ:
+        changes = {name: change for name, change in changes.items() if name not in in_long_runs}
     return pytest.mark.parametrize("change", changes.values(), ids=changes)
 
 
@@ -163,7 +169,8 @@ def in_glue(**held):
             GlueCatalog,
             retire_a_table,
         ),
-    }
+    },
+    in_long_runs=("create", "update", "delete, unused", "retire", "restore"),
 )
 def test_a_dataset_in_the_glue_catalog_survives_any_failure(cloud, sweep, change):
     assert sweep(change, lambda catalog: catalog.contents() | parameters(cloud.rig))["glue"]
@@ -258,7 +265,8 @@ def integration(**settings):
                 )
             },
         ),
-    }
+    },
+    in_long_runs=("volume, update",),
 )
 def test_the_snowflake_resources_survive_any_failure(cloud, sweep, change, monkeypatch):
     operation = cloudformation.operation

@@ -71,6 +71,15 @@ def test_the_old_package_never_hides_the_rows_of_a_rename_that_was_cut_off(cloud
     assert catalog.entries().keys() == catalog.tables().keys()
 
 
+def test_a_retained_table_is_usable_although_its_rename_was_cut_off(cloud, catalog, stack):
+    assert stack.deploy(sales(table("t"), policy={})) is None
+    cut_off(cloud, stack, "glue:UpdateTable", sales(RENAMED, policy={}))
+
+    assert stack.destroy() is None
+
+    assert everything(catalog) == {"sales.t": [ROW]}
+
+
 def test_a_commit_just_before_the_entry_is_closed_moves_with_the_table(cloud, catalog, stack):
     cloud.strike("glue:UpdateTable", lambda: append(catalog, "sales.t", {"id": "2"}))
 

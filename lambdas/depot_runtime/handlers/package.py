@@ -53,7 +53,7 @@ class Package:
             layout = self._mover.layout(()) if specs else Layout()
             raise_refusals(plan.check(specs, self._read({spec.name for spec in specs} - layout.unusable), layout))
             self.forget()
-        elif self._has_tables:
+        elif self.has_tables:
             want = Contents.of(request.properties, specs)
             previous = (
                 Contents.of(request.previous, _specs(request.previous, missing_ok=True)) if request.previous else None
@@ -113,7 +113,7 @@ class Package:
 
     def roll_back(self) -> None:
         """Puts back what the deploy moved and overwrote. Added columns, wider types and tables with rows stay."""
-        if not self._has_tables:
+        if not self.has_tables:
             return
         self._mover.settle()
         note = self._notes.read(self._request.deploy)
@@ -150,7 +150,7 @@ class Package:
                     )
 
     def forget(self) -> None:
-        if self._has_tables:
+        if self.has_tables:
             self._notes.forget()
 
     def drop_if_unused(self, table: str) -> bool:
@@ -162,7 +162,7 @@ class Package:
         return unused and self._namespace.drop_unchanged(table, described.version)
 
     @property
-    def _has_tables(self) -> bool:
+    def has_tables(self) -> bool:
         return any(
             each and (each.tables or each.package or each.retired)
             for each in (self._request.properties, self._request.previous)

@@ -161,8 +161,8 @@ def _delete(request: TablesRequest) -> None:
         else:
             package.forget()
     matters = drop is not Drop.NOTHING or cloudformation.is_cleaning_up(request.stack.arn)
-    if drop is not Drop.NOTHING:
-        mover.settle()
+    if drop is not Drop.NOTHING or (request.properties.manage_tables and package.has_tables):
+        mover.settle()  # Also for tables that stay, since no later deploy will.
     tables = [table.name for table in namespace.tables()] if matters and namespace.exists() else []
     deletes = declared.removal is Removal.DESTROY and not locations.of(dataset).guards_namespaces
     sharers = _sharers(dataset) if tables or deletes else {}
