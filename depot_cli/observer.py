@@ -175,7 +175,7 @@ class Observer:
             if want.tables or want.retired or dataset.declaration.auto_delete_tables:
                 seen.retired = namespace.beside(aside).table_names() or ()
             names = {spec.name for each in (dataset, old) if each for spec in each.tables} | want.to_read(seen.retired)
-            seen.layout = namespace.layout(aside, want.base_locations if seen.namespace_exists else ())
+            seen.layout = namespace.layout(aside, want.base_locations)
             names = {name for name in names if seen.namespace_exists or "." in name} - seen.layout.unusable
             found = self._each(partial(self._metadata, identity.bucket_arn, identity.namespace), names)
             if seen.namespace_exists and not want.by_name.keys() <= found.keys():

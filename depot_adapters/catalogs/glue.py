@@ -15,6 +15,7 @@ from depot_adapters.catalogs.glue_optimizers import GONE, Optimizers
 from depot_adapters.catalogs.namespace import DENIED, Entry, TableSummary
 from depot_adapters.log import log
 from depot_core.locations.glue import DataCatalog
+from depot_core.steps import UNKNOWN
 from depot_core.stored.properties import Folder
 from depot_core.tables.folders import Layout, overlap
 from depot_core.tables.maintenance import Maintenance, SetMaintenance
@@ -81,7 +82,7 @@ class Database:
     def layout(self, retired: str | None, base_locations: Collection[str]) -> Layout:
         found, home = self._entries(retired), self.catalog.folder
         folders = {name: table.folder for name, table in found.items() if table.folder}
-        wanted = {inner: f"{home.url}{inner}/" for inner in base_locations} if home else {}
+        wanted = {inner: f"{home.url}{inner}/" for inner in base_locations} if home and UNKNOWN not in home.url else {}
         return Layout(
             home=home,
             folders=folders,
@@ -169,4 +170,8 @@ class Database:
 
 def _holds_files(folder: str) -> bool:
     """A table that a rollback removed leaves its metadata, and a console makes an empty object for a folder."""
-    return aws.retry(lambda: any(not key.endswith((".metadata.json", "/")) for key in s3.files(folder)))
+
+    def look() -> bool:
+        return any(not key.endswith((".metadata.json", "/")) for key in s3.files(folder))
+
+    return bool(aws.unless_missing(partial(aws.retry, look), "NoSuchBucket"))

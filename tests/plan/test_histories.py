@@ -28,7 +28,7 @@ from depot_local.snowflake import SnowflakeDouble
 from depot_runtime.handlers import transaction
 from tests.faults import cloud as harness
 from tests.faults import permissions
-from tests.faults.lake import GLUE, Bucket, GlueCatalog
+from tests.faults.lake import FILES, GLUE, Bucket, GlueCatalog
 from tests.faults.stack import KINDS, Namespace
 from tests.handlers import narrow, snowflake_stack
 from tests.handlers.jobs import context
@@ -220,3 +220,15 @@ def test_a_deploy_does_and_refuses_just_what_was_planned_and_leaves_an_empty_pla
 
     record_property("tally", dict(tally))
     assert tally["deployed"] > 1, tally
+
+
+def test_the_plan_of_a_new_database_sees_files_in_a_base_location(cloud, monkeypatch):
+    dataset = history.new_dataset("sales", GLUE)
+    dataset.tables["orders"]["base_location"] = "orders"
+    with SnowflakeDouble(discovery_delay=0) as snowflake:
+        team = Team(cloud, snowflake, monkeypatch, in_glue=True)
+        cloud.rig.client("s3").put_object(Bucket=FILES, Key="lake/sales/orders/old.parquet", Body=b"1")
+
+        planned = team.plan(team.synth(history.App((dataset,))))
+
+    assert [(each.said.kind, each.said.object) for each in planned if each.said.refused] == [("folder", "orders")]
