@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from botocore.exceptions import ClientError
+
 from depot_adapters import aws
 from depot_adapters.catalogs.namespace import DENIED
+from depot_adapters.log import log
 from depot_core.tables import maintenance
 from depot_core.tables.maintenance import DEFAULTS, SWITCHES, Maintenance, SetMaintenance, Unmaintained
 
@@ -30,8 +33,16 @@ class Optimizers:
         return {kind: found["configuration"] for kind in kinds if (found := self._get(kind))}
 
     def restore(self, configurations: Mapping[str, dict[str, Any]]) -> None:
+        """A job whose role is gone, or is not Depot's to pass, is left out. It must not keep a table closed."""
         for kind, configuration in configurations.items():
-            self._put(kind, configuration, exists=False)
+            arguments = {**self._address(kind), "TableOptimizerConfiguration": configuration}
+            try:
+                create = partial(aws.client("glue").create_table_optimizer, **arguments)
+                aws.unless_missing(create, "AlreadyExistsException")
+            except ClientError as error:
+                if aws.error_code(error) != "InvalidInputException" and "iam:PassRole" not in str(error):
+                    raise
+                log("an optimizer is lost", level="WARN", table=self.table, kind=kind, reason=str(error))
 
     def maintenance(self) -> Maintenance:
         found = self.read(list(_TYPES.values()))

@@ -337,7 +337,7 @@ class Dataset(Construct):
             problem = f"hand_over=True keeps the dataset for another stack, but its {what} is under DESTROY"
             raise DepotError(self._path, problem, fix=f"set the removal policy of the {what} to RETAIN")
         if self._maintenance_role:  # Tables that stay go on being maintained with it.
-            policy = "Delete" if removal is Removal.DESTROY else "RetainExceptOnCreate"
+            policy = "Delete" if removal is Removal.DESTROY else "Retain"
             self._maintenance_role.add_override("DeletionPolicy", policy)
             self._maintenance_role.add_override("UpdateReplacePolicy", "Delete")
         return tables_resource.amend(

@@ -116,7 +116,9 @@ class S3Location(Construct):
         resource.node.add_dependency(site.checks.all)
         if bucket.policy:
             # Under a new logical id, the old policy's deletion would remove the new one.
-            resources.default_child(bucket.policy).override_logical_id(f"DepotFilesPolicy{self.location_id}")
+            policy = resources.default_child(bucket.policy)
+            policy.override_logical_id(f"DepotFilesPolicy{self.location_id}")
+            resources.retain(policy)  # The bucket stays, and must go on refusing requests without TLS.
         for tag, value in tags.location_tags(self._environment.name, self._name, DataCatalog.tag).items():
             Tags.of(bucket).add(tag, value)
         nag.acknowledge_no_access_logs(bucket, site)

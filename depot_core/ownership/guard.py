@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from depot_core import locations
 from depot_core.errors import Code, DepotError, shorten
+from depot_core.locations.glue import NAME as GLUE
 from depot_core.steps import Description, Refusal, Step
 from depot_core.stored.ids import Home
 from depot_core.stored.properties import Identity, Removal
@@ -117,6 +118,8 @@ def _refusal(dataset: Identity, old: Home, record: Record | None, other_stack: s
         f"keep the {' and '.join(keep)}, or switch to EXTERNAL with a namespace that exists, and to ADOPTED in the "
         f"deploy after that; {_fate(record)}"
     )
+    if old.bucket != dataset.bucket and GLUE in (old.bucket, dataset.bucket):
+        fix = "keep its old location. To change the kind of location, declare a second dataset there and copy the rows"
     if other_stack:
         problem = f"{problem}: stack {other_stack} holds this alias"
         fix = (

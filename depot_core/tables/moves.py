@@ -117,7 +117,7 @@ class RetireTable(Move):
             kind="retire-table",
             link="tables",
             object=self.source,
-            summary=f'retire the table. It moves to "{self.target}" with its rows, where nobody can read it',
+            summary=f'retire the table. It moves to "{self.target}" with its rows, where its readers no longer find it',
             found=f'the table "{self.source}" has not been retired',
             loss="retired",
             data=self.source,

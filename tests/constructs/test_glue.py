@@ -71,7 +71,9 @@ def test_cloudformation_never_deletes_the_database_or_the_bucket(policy):
     assert database["Properties"]["DatabaseName"] == "prod_sales_orders"
     assert {each[key] for each in (database, bucket) for key in ("DeletionPolicy", "UpdateReplacePolicy")} == {"Retain"}
     assert "BucketName" not in bucket["Properties"]
-    assert (lake.role("DepotMaintenanceRole")["DeletionPolicy"] == "Delete") == (policy is RemovalPolicy.DESTROY)
+    assert lake.only("AWS::S3::BucketPolicy")["DeletionPolicy"] == "Retain"
+    kept = "Delete" if policy is RemovalPolicy.DESTROY else "Retain"
+    assert lake.role("DepotMaintenanceRole")["DeletionPolicy"] == kept
 
 
 @pytest.mark.parametrize(("folder", "url"), [(None, "lake/prod_sales_orders/"), ("/a/b/", "lake/a/b/"), ("", "lake/")])

@@ -71,6 +71,15 @@ def test_the_old_package_never_hides_the_rows_of_a_rename_that_was_cut_off(cloud
     assert catalog.entries().keys() == catalog.tables().keys()
 
 
+def test_a_rename_does_not_depend_on_the_role_of_an_optimizer(cloud, catalog, stack):
+    cloud.rig.client("iam").delete_role(RoleName="maintenance")
+
+    assert stack.deploy(sales(RENAMED)) is None
+
+    assert (everything(catalog), [*catalog.entries()]) == ({"sales.u": [ROW]}, ["sales.u"])
+    assert "an optimizer is lost" in str(cloud.warnings)
+
+
 def test_a_retained_table_is_usable_although_its_rename_was_cut_off(cloud, catalog, stack):
     assert stack.deploy(sales(table("t"), policy={})) is None
     cut_off(cloud, stack, "glue:UpdateTable", sales(RENAMED, policy={}))
