@@ -71,6 +71,12 @@ def test_the_old_package_never_hides_the_rows_of_a_rename_that_was_cut_off(cloud
     assert catalog.entries().keys() == catalog.tables().keys()
 
 
+def test_a_move_to_another_kind_of_location_is_told_to_copy_the_rows(catalog, stack):
+    assert "declare a second dataset" in stack.deploy(lake(sales=package(table("t"))))
+
+    assert everything(catalog) == {"sales.t": [ROW]}
+
+
 def test_a_rename_does_not_depend_on_the_role_of_an_optimizer(cloud, catalog, stack):
     cloud.rig.client("iam").delete_role(RoleName="maintenance")
 
