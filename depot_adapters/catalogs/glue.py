@@ -174,4 +174,4 @@ def _holds_files(folder: str) -> bool:
     def look() -> bool:
         return any(not key.endswith((".metadata.json", "/")) for key in s3.files(folder))
 
-    return bool(aws.unless_missing(partial(aws.retry, look), "NoSuchBucket"))
+    return bool(aws.unless_missing(look, "NoSuchBucket"))

@@ -40,11 +40,9 @@ class Bucket:
 
     def keys(self) -> dict[str, str]:
         """By "namespace.table", the KMS key of each table that has one."""
-        call, any_namespace = aws.client("s3tables").list_tables, Namespace(self.arn, "")
+        call = aws.client("s3tables").list_tables
         found = aws.pages(call, "tables", token="continuationToken", settling=DENIED, tableBucketARN=self.arn)
-        names = [f"{table['namespace'][0]}.{table['name']}" for table in found]
-        with ThreadPoolExecutor(_THREADS) as pool:
-            return {name: key for name, key in zip(names, pool.map(any_namespace.key, names), strict=True) if key}
+        return _keys_of(Namespace(self.arn, ""), [f"{table['namespace'][0]}.{table['name']}" for table in found])
 
     def _call(self, operation: str) -> dict[str, Any] | None:
         return aws.unless_missing(partial(getattr(aws.client("s3tables"), operation), tableBucketARN=self.arn), _GONE)
@@ -98,9 +96,7 @@ class Namespace:
         return _key_in(aws.retry(partial(self._call, "get_table_encryption", name=table), settling=DENIED))
 
     def keys(self, doubtful: Collection[str] = ()) -> dict[str, str]:
-        names = [table.name for table in self.tables()]
-        with ThreadPoolExecutor(_THREADS) as pool:
-            return {name: key for name, key in zip(names, pool.map(self.key, names), strict=True) if key}
+        return _keys_of(self, [table.name for table in self.tables()])
 
     def default_key(self) -> str | None:
         call = partial(aws.client("s3tables").get_table_bucket_encryption, tableBucketARN=self.bucket_arn)
@@ -181,6 +177,11 @@ class Namespace:
     def _address(self, table: str) -> dict[str, str]:
         namespace, _, name = table.rpartition(".")
         return {"namespace": namespace or self.name, "name": name}
+
+
+def _keys_of(namespace: Namespace, tables: Sequence[str]) -> dict[str, str]:
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return {name: key for name, key in zip(tables, pool.map(namespace.key, tables), strict=True) if key}
 
 
 def _key_in(answer: dict[str, Any] | None) -> str | None:

@@ -143,8 +143,7 @@ def sharing(
     named = {*held.columns, *(table for each in (want.limited_readers or {}).values() for table in each)}
     chosen = sorted(tables, key=lambda table: table not in named)[:DETAILED_TABLES]
     held = replace(held, held=_held(session, database.name, namespace, chosen))
-    unknown = masks.ungranted(want, held) - held.columns.keys() if want.masks else ()
-    return with_columns(session, database, namespace, held, unknown, optional=True)
+    return _with_ungranted(session, database, namespace, held, want)
 
 
 def table_by_table(session: Session, database: Database, namespace: str, former: masks.Masks) -> Shares:
@@ -153,6 +152,11 @@ def table_by_table(session: Session, database: Database, namespace: str, former:
     granted = sorted({table for each in masks.audience(marker, set(tables)).values() for table in each})
     held = Shares(tables=tables, held=_held(session, database.name, namespace, granted))
     held = with_columns(session, database, namespace, held, {*masks.by_table(former), *masks.by_table(marker.masks)})
+    return _with_ungranted(session, database, namespace, held, marker)
+
+
+def _with_ungranted(session: Session, database: Database, namespace: str, held: Shares, marker: Marker) -> Shares:
+    """Under masks, a table's columns must be seen before it is granted."""
     unknown = masks.ungranted(marker, held) - held.columns.keys() if marker.masks else ()
     return with_columns(session, database, namespace, held, unknown, optional=True)
 

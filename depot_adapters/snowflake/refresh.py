@@ -23,18 +23,20 @@ _SECONDS_TO_DISCOVER = 30
 
 def own_database(session: Session, record: Record, name: str) -> Listed:
     """Raises unless the database is this dataset's: a name in a record does not make it so."""
-    dataset = record.declaration.dataset
-    if not (own := own_databases(read.databases(session, name), Owner.of(record.stack, dataset))):
-        raise refusals.database_gone(dataset, name)
-    return own[0]
+    return _own(session, record.stack, record.declaration.dataset, name)
 
 
 def linked(session: Session, stack: StackId, dataset: Identity, name: str) -> Database:
     """As `own_database`, with its settings."""
-    own = own_databases(read.databases(session, name), Owner.of(stack, dataset))
-    if not (own and (found := read.database(session, own[0]))):
+    if not (found := read.database(session, _own(session, stack, dataset, name))):
         raise refusals.database_gone(dataset, name)
     return found
+
+
+def _own(session: Session, stack: StackId, dataset: Identity, name: str) -> Listed:
+    if not (own := own_databases(read.databases(session, name), Owner.of(stack, dataset))):
+        raise refusals.database_gone(dataset, name)
+    return own[0]
 
 
 def discover(session: Session, record: Record, database: str, names: Collection[str]) -> dict[str, Row]:
